@@ -1,0 +1,1 @@
+"""Nulls, p-values and corrections that the statistics share."""

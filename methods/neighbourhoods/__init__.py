@@ -1,0 +1,1 @@
+"""Statistics of which cells lie near which."""

@@ -1,0 +1,215 @@
+"""The immutable table of cells that every simulator returns and every statistic takes."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from . import checks
+from .arrays import Array, Floats, Ints, frozen
+from .windows import Window, WindowLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import ArrayLike
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+ONLY_SAMPLE = "image"
+
+
+class FrozenMapping(Mapping[Key, Value]):
+    """A read-only mapping that, unlike `MappingProxyType`, can be sent to workers."""
+
+    def __init__(self, items: Mapping[Key, Value]) -> None:
+        self._items = dict(items)
+
+    def __getitem__(self, key: Key) -> Value:
+        return self._items[key]
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cells:
+    """Typed points in one or many samples, each sample with its window and its patient.
+
+    Make one with `Cells.from_frame`, `read_cells` or a simulator. Cell i has the type
+    `types[type_codes[i]]` and lies in `samples[sample_codes[i]]`. `marks` holds any other
+    columns, and `truth` what a simulator planted. A sample with no entry in `patients` is a
+    patient of its own. The constructor takes ownership of its arrays and does not check them.
+    """
+
+    x: Floats
+    y: Floats
+    type_codes: Ints
+    types: tuple[Hashable, ...]
+    sample_codes: Ints
+    windows: Mapping[Hashable, Window]
+    patients: Mapping[Hashable, Hashable] = field(default_factory=dict)
+    marks: Mapping[str, Array] = field(default_factory=dict)
+    truth: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for array in (self.x, self.y, self.type_codes, self.sample_codes, *self.marks.values()):
+            frozen(array)
+        for name in ("windows", "patients", "marks", "truth"):
+            object.__setattr__(self, name, FrozenMapping(getattr(self, name)))
+
+    @staticmethod
+    def from_frame(
+        frame: pd.DataFrame,
+        *,
+        x: str = "x",
+        y: str = "y",
+        cell_type: str | None = "cell_type",
+        sample: str | None = None,
+        patient: str | Mapping[Any, Any] | None = None,
+        window: WindowLike | Mapping[Any, WindowLike] | None = None,
+    ) -> Cells:
+        """Copy a table with a row for each cell. Columns that are not named become marks.
+
+        `sample` and `patient` default to columns of those names, if there are any. `patient` may
+        also map samples to patients. `window` is (xmin, ymin, xmax, ymax), a polygon, or a
+        mapping with one for each sample; without it, each sample's window is estimated from its
+        cells. Cells with no type, or all of them if `cell_type=None`, are "unlabelled".
+        """
+        from .frames import cells_from_frame  # keeps pandas out of pure simulation
+
+        return cells_from_frame(frame, x, y, cell_type, sample, patient, window)
+
+    @property
+    def samples(self) -> tuple[Hashable, ...]:
+        """The samples' names."""
+        return tuple(self.windows)
+
+    @property
+    def window(self) -> Window:
+        """The window of a single image."""
+        if len(self.windows) != 1:
+            raise ValueError(
+                f"This needs one image, but the cells have {len(self.windows)}. "
+                "Take one with cells.image(sample)."
+            )
+        return next(iter(self.windows.values()))
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __repr__(self) -> str:
+        return (
+            f"Cells({len(self):,} cells; types: {len(self.types)}, samples: {len(self.windows)}, "
+            f"patients: {len(self.samples_by_patient)}, marks: {len(self.marks)})"
+        )
+
+    def __deepcopy__(self, memo: object) -> Cells:
+        return self
+
+    def __reduce__(self) -> tuple[type[Cells], tuple[Any, ...]]:
+        # Unpickling through the constructor makes the arrays read-only again.
+        return Cells, tuple(getattr(self, item.name) for item in dataclasses.fields(self))
+
+    def type_code(self, cell_type: Hashable, argument: str = "cell_type") -> int:
+        """The place of a type in `types`."""
+        return _place(argument, cell_type, self.types)
+
+    def is_type(self, cell_type: Hashable) -> Array:
+        """Which cells have this type."""
+        return np.asarray(self.type_codes == self.type_code(cell_type))
+
+    def mark(self, name: str, argument: str = "mark") -> Array:
+        """One mark's values."""
+        checks.one_of(argument, name, self.marks)
+        return self.marks[name]
+
+    @cached_property
+    def sample_rows(self) -> tuple[Ints, ...]:
+        """For each sample, the rows of its cells."""
+        return tuple(frozen(rows) for rows in group_rows(self.sample_codes, len(self.windows)))
+
+    @property
+    def samples_by_patient(self) -> dict[Hashable, list[int]]:
+        """For each patient, the places of their images in `samples`."""
+        groups: dict[Hashable, list[int]] = {}
+        for code, sample in enumerate(self.windows):
+            groups.setdefault(self.patients.get(sample, sample), []).append(code)
+        return groups
+
+    def subset(self, mask: ArrayLike) -> Cells:
+        """The cells that a boolean mask selects. Every sample, window and type name is kept."""
+        mask = np.asarray(mask)
+        if mask.dtype != np.bool_ or mask.shape != self.x.shape:
+            raise ValueError(
+                f"mask must hold True or False for each of the {len(self):,} cells, "
+                f"not {mask.dtype} values of shape {mask.shape}."
+            )
+        return self._take(np.flatnonzero(mask))
+
+    def image(self, sample: Hashable) -> Cells:
+        """One sample on its own."""
+        code = _place("sample", sample, self.samples)
+        name, rows = self.samples[code], self.sample_rows[code]
+        return dataclasses.replace(
+            self._take(rows),
+            sample_codes=np.zeros(len(rows), np.int64),
+            windows={name: self.windows[name]},
+            patients={name: self.patients[name]} if self.patients else {},
+        )
+
+    def with_marks(self, **marks: ArrayLike) -> Cells:
+        """The same cells with marks added or replaced."""
+        arrays = {name: np.array(values) for name, values in marks.items()}
+        for name, values in arrays.items():
+            if values.shape != self.x.shape:
+                raise ValueError(
+                    f"Mark {name!r} needs one value for each of the {len(self):,} cells, "
+                    f"not shape {values.shape}."
+                )
+        return dataclasses.replace(self, marks={**self.marks, **arrays})
+
+    def to_frame(self) -> pd.DataFrame:
+        """A table of x, y, cell_type, sample, any patient and the marks, in the input's order."""
+        from .frames import frame_from_cells
+
+        return frame_from_cells(self)
+
+    def _take(self, rows: Ints) -> Cells:
+        return dataclasses.replace(
+            self,
+            x=self.x[rows],
+            y=self.y[rows],
+            type_codes=self.type_codes[rows],
+            sample_codes=self.sample_codes[rows],
+            marks={name: values[rows] for name, values in self.marks.items()},
+        )
+
+
+def group_rows(codes: Ints, n_groups: int) -> list[Ints]:
+    """For each code below `n_groups`, the rows that have it, in order."""
+    if n_groups <= 1:
+        return [np.arange(len(codes))] * n_groups
+    order = np.argsort(codes.astype(np.min_scalar_type(n_groups)), kind="stable")  # a radix sort
+    return np.split(order, np.cumsum(np.bincount(codes, minlength=n_groups))[:-1])
+
+
+def _place(argument: str, name: Hashable, names: Iterable[Hashable]) -> int:
+    """Find a name, which may be the text of a number or the number for a text."""
+    options = list(names)
+    if name in options:
+        return options.index(name)
+    texts = [str(option) for option in options]
+    checks.one_of(argument, str(name), texts)
+    return texts.index(str(name))

@@ -1,0 +1,87 @@
+"""The tissue mask: which pixels of an image the cells cover, holes and outline included."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Bools, Floats, Ints
+from .compiled import kernel
+from .neighbours import EDGE_OFFSET
+
+# In cell spacings: gaps narrower than twice GAP are tissue, which ends MARGIN past the last cells.
+GAP = 2.5
+MARGIN = 0.4
+_MAX_REACH = 30_000  # pixels; row distances are 16-bit
+
+
+@dataclass(frozen=True)
+class Raster:
+    """Square pixels over an image. Pixel (row, column) starts at (left, bottom) + their sides."""
+
+    left: float
+    bottom: float
+    pixel: float
+    shape: tuple[int, int]
+
+    @classmethod
+    def around(cls, x: Floats, y: Floats, pixel: float, border: float) -> "Raster":
+        """Cover the points and a border, with pixels enlarged if memory demands it."""
+        left, bottom = float(x.min()), float(y.min())
+        width, height = float(x.max()) - left, float(y.max()) - bottom
+        most_pixels = max(4_000_000, 12 * len(x))
+        pixel = max(
+            pixel,
+            math.sqrt((width + 2 * border) * (height + 2 * border) / most_pixels),
+            16 * max(width, height) / most_pixels,
+        )
+        pad = (math.ceil(border / pixel - EDGE_OFFSET) + 1 + EDGE_OFFSET) * pixel
+        shape = int((height + 2 * pad) / pixel) + 1, int((width + 2 * pad) / pixel) + 1
+        return cls(left - pad, bottom - pad, pixel, shape)
+
+    def locate(self, x: Floats, y: Floats, parts: int = 1) -> tuple[Ints, Ints]:
+        """The row and column of each point, counted in `parts` of a pixel."""
+        scale = parts / self.pixel
+        return (
+            ((y - self.bottom) * scale).astype(np.int64),
+            ((x - self.left) * scale).astype(np.int64),
+        )
+
+
+def tissue_mask(raster: Raster, x: Floats, y: Floats, spacing: float) -> Bools:
+    """Close the gaps between cells: grow a disc round each, then shrink the union back.
+
+    The raster needs a border of `GAP` spacings.
+    """
+    occupied = np.zeros(raster.shape, np.bool_)
+    occupied[raster.locate(x, y)] = True
+    pixels = min(spacing / raster.pixel, _MAX_REACH / GAP)
+    grown = _dilate(occupied, GAP * pixels)
+    return ~_dilate(~grown, (GAP - MARGIN) * pixels) | occupied
+
+
+@kernel
+def _dilate(image: Bools, radius: float) -> Bools:
+    """Pixels within `radius` of a set one, from each pixel's distance to one in its own row."""
+    n_rows, n_columns = image.shape
+    radius *= 1 + 1e-7  # whole-pixel distances must not turn on rounding
+    far = int(radius) + 1
+    along_row = np.empty(image.shape, np.int16)
+    for row in range(n_rows):
+        distance = far
+        for column in range(n_columns):
+            distance = min(distance + 1, far) * (not image[row, column])
+            along_row[row, column] = distance
+        distance = far
+        for column in range(n_columns - 1, -1, -1):
+            distance = min(distance + 1, along_row[row, np.uint64(column)])
+            along_row[row, np.uint64(column)] = distance
+    result = np.zeros(image.shape, np.bool_)
+    for row in range(n_rows):
+        target = result[row]
+        for other in range(max(row - far + 1, 0), min(row + far, n_rows)):
+            half_width = np.int16(math.sqrt(radius * radius - (other - row) ** 2))
+            source = along_row[other]
+            for column in range(n_columns):
+                target[column] |= source[column] <= half_width
+    return result

@@ -1,0 +1,176 @@
+"""Cells from CSV and Parquet files."""
+
+import csv
+import itertools
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pandas.io.common import get_handle
+
+from . import checks
+from .cells import Cells
+from .windows import WindowLike
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
+_PARQUET_ENDINGS = (".parquet", ".pq")
+_LINES_ABOVE_HEADER = 50
+
+
+def read_cells(
+    path: PathLike | Iterable[PathLike],
+    *,
+    x: str = "x",
+    y: str = "y",
+    cell_type: str | None = "cell_type",
+    sample: str | None = None,
+    patient: str | Mapping[Any, Any] | None = None,
+    window: WindowLike | Mapping[Any, WindowLike] | None = None,
+) -> Cells:
+    """Read a CSV or Parquet file, a list of them, or every such file in a folder.
+
+    The keywords are those of `Cells.from_frame`; case and spacing in headers do not matter. A
+    file with no sample column is one sample, named after the file.
+    """
+    files = _files(path)
+    sample_column = sample or "sample"
+    patient_column = patient if isinstance(patient, str) else "patient"
+    labels = [name for name in (cell_type, sample_column, patient_column) if name]
+    required = [name for name in (x, y, cell_type, sample, patient) if isinstance(name, str)]
+    tables = [_read_table(file, x, y, labels, required) for file in files]
+    _name_samples(tables, files, sample_column, patient_column)
+    table = tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
+    return Cells.from_frame(
+        table, x=x, y=y, cell_type=cell_type, sample=sample_column, patient=patient, window=window
+    )
+
+
+def _files(path: PathLike | Iterable[PathLike]) -> list[Path]:
+    files = []
+    for each in map(Path, [path] if isinstance(path, str | os.PathLike) else path):
+        if not each.exists():
+            raise ValueError(f"path={str(each)!r} does not exist.")
+        files += sorted(filter(_is_table, each.iterdir())) if each.is_dir() else [each]
+    if not files:
+        raise ValueError(f"path={path!r} holds no CSV or Parquet file.")
+    if len({file.resolve() for file in files}) < len(files):
+        raise ValueError(f"path={path!r} names a file twice. Give each file once.")
+    return files
+
+
+def _is_table(file: Path) -> bool:
+    hidden = file.name.startswith((".", "~$"))
+    return not hidden and file.name.lower().endswith(_TEXT_ENDINGS + _PARQUET_ENDINGS)
+
+
+def _read_table(file: Path, x: str, y: str, labels: list[str], required: list[str]) -> pd.DataFrame:
+    try:
+        if file.name.lower().endswith(_PARQUET_ENDINGS):
+            table = pd.read_parquet(file)
+        else:
+            table = _read_text(file, x, y, labels)
+        table.columns = _match_headers(list(table.columns), [*required, *labels])
+        for name in required:
+            if name not in table:
+                raise ValueError(f"no column is named {name!r}. {checks.suggestion(name, table)}")
+        if table.empty:
+            raise ValueError("it holds no cells.")
+        Cells.from_frame(table[[x, y]], x=x, y=y, cell_type=None)  # so that errors name the file
+    except UnicodeError:
+        raise ValueError(f"{file} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    except (ValueError, OSError, EOFError, csv.Error) as error:
+        raise ValueError(f"In {file}: {str(error).strip()}") from None
+    return table
+
+
+def _read_text(file: Path, x: str, y: str, labels: list[str]) -> pd.DataFrame:
+    with get_handle(file, "r", encoding="utf-8-sig", compression="infer") as opened:
+        head = list(itertools.islice(opened.handle, _LINES_ABOVE_HEADER))
+    line, delimiter, headers = _find_header(head, x, y)
+    names = _match_headers(headers, [x, y, *labels])
+    text_columns = [header for header, name in zip(headers, names, strict=True) if name in labels]
+    options = {
+        "sep": delimiter,
+        "skiprows": line,
+        "encoding": "utf-8-sig",
+        "skipinitialspace": True,
+        "low_memory": False,
+        "float_precision": "round_trip",
+        # Converters, unlike dtype=, leave a type called NA or None as that text.
+        "converters": dict.fromkeys(text_columns, lambda text: text.strip() or None),
+    }
+    table = pd.read_csv(file, **options)
+    positions = table[[headers[names.index(x)], headers[names.index(y)]]]
+    if _has_decimal_commas(positions, delimiter):
+        table = pd.read_csv(file, decimal=",", **options)
+    return table.dropna(how="all")
+
+
+def _find_header(lines: list[str], x: str, y: str) -> tuple[int, str, list[str]]:
+    """The first line that names both coordinates, with the delimiter that shows it."""
+    widest: list[str] = []
+    for (number, line), delimiter in itertools.product(
+        enumerate(lines), ",;\t|"
+    ):
+        headers = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        if {_plain(x), _plain(y)} <= set(map(_plain, headers)):
+            return number, delimiter, headers
+        widest = max(widest, headers, key=len)
+    raise ValueError(
+        f"no header names the columns {x!r} and {y!r}; it seems to have "
+        f"{checks.listing(widest, 30) or 'none'}. Name the coordinates with x= and y=."
+    )
+
+
+def _has_decimal_commas(positions: pd.DataFrame, delimiter: str) -> bool:
+    text = pd.Series(np.ravel(positions.select_dtypes(exclude="number")), dtype=object).dropna()
+    with_comma = text[text.astype(str).str.contains(",")].astype(str)
+    if with_comma.empty:
+        return False
+    if delimiter != ";" and with_comma.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?").all():
+        raise ValueError(
+            f"the comma in {with_comma.iloc[0]!r} could mark thousands or decimals. "
+            "Save the coordinates with decimal points and no thousands separator."
+        )
+    return True
+
+
+def _plain(header: object) -> str:
+    return "".join(filter(str.isalnum, str(header).casefold()))
+
+
+def _match_headers(headers: list[str], wanted: list[str]) -> list[str]:
+    """Respell headers that differ from a wanted name only in case, spaces or punctuation."""
+    names = list(headers)
+    for name in wanted:
+        places = [i for i, header in enumerate(headers) if header == name] or [
+            i for i, header in enumerate(headers) if _plain(header) == _plain(name)
+        ]
+        if len(places) > 1:
+            raise ValueError(
+                f"the columns {checks.listing(headers[i] for i in places)} could each be {name!r}. "
+                "Rename all but one."
+            )
+        if places:
+            names[places[0]] = name
+    return names
+
+
+def _name_samples(tables: list[pd.DataFrame], files: list[Path], sample: str, patient: str) -> None:
+    """Give every table a sample column whose names no other file shares."""
+    stems = [Path(file.name.removesuffix(".gz")).stem for file in files]
+    if len(set(stems)) < len(stems):
+        stems = [str(file) for file in files]
+    for table, stem in zip(tables, stems, strict=True):
+        if sample not in table:
+            several = patient in table and table[patient].nunique() > 1
+            table[sample] = table[patient] if several else stem
+    names = [name for table in tables for name in table[sample].dropna().unique()]
+    if len(set(names)) < len(names):
+        for table, stem in zip(tables, stems, strict=True):
+            table[sample] = (f"{stem}/" + table[sample].astype(str)).where(table[sample].notna())
