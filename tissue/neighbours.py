@@ -17,6 +17,7 @@ TIE_TOLERANCE = 1e-9
 # Bin edges start this far into a bin, so that gridded coordinates never lie on one.
 EDGE_OFFSET = 1 / math.pi
 MAX_STORED_PAIRS = 400_000_000
+MAX_VISITED_PAIRS = 50_000_000_000
 
 _X_BITS, _Y_BITS = 24, 16
 _MAX_STRIPS = 1 << 22
@@ -114,11 +115,7 @@ def list_neighbours(index: PointIndex, x: Floats, y: Floats, radius: float) -> t
     """Neighbours of point i, as places in search order, are `places[starts[i]:starts[i + 1]]`."""
     starts = np.zeros(len(x) + 1, np.int64)
     np.cumsum(count_neighbours(index, x, y, radius), out=starts[1:])
-    if starts[-1] > MAX_STORED_PAIRS:
-        raise ValueError(
-            f"radius={radius:g} gives {starts[-1]:,} pairs of neighbours, and the limit is "
-            f"{MAX_STORED_PAIRS:,}. Check that the radius is in the unit of the coordinates."
-        )
+    _check_pairs(int(starts[-1]), MAX_STORED_PAIRS, radius)
     return starts, _list(index, np.array(x), np.array(y), radius, starts)
 
 
@@ -128,6 +125,22 @@ def _list(index: PointIndex, x: Floats, y: Floats, radius: float, starts: Ints) 
     for i in range(len(x)):
         find_neighbours(index, x[i], y[i], radius, places[starts[i] :])
     return places[:-1]
+
+
+def check_work(index: PointIndex, radius: float) -> None:
+    """Refuse at once a radius whose search would take hours, judging by a few cells."""
+    n = len(index.x)
+    if n * n > MAX_VISITED_PAIRS:
+        counts = count_neighbours(index, index.x[:: n // 64], index.y[:: n // 64], radius)
+        _check_pairs(int(n * counts.mean()), MAX_VISITED_PAIRS, radius)
+
+
+def _check_pairs(n_pairs: int, limit: int, radius: float) -> None:
+    if n_pairs > limit:
+        raise ValueError(
+            f"radius={radius:g} gives about {n_pairs:.2g} pairs of neighbours, and the limit is "
+            f"{limit:.2g}. Check that the radius is in the unit of the coordinates."
+        )
 
 
 def cell_spacing(index: PointIndex) -> float:

@@ -1,0 +1,117 @@
+"""Combination across patients.
+
+Each patient gives one score, centred and scaled by their own null draws. A few patients are
+judged against the sum of those draws. From `MIN_PATIENTS` on, a t-test across patients must
+reject as well, so one striking patient cannot carry a cohort. The t-test alone would not do:
+scores for rare or clustered types are skewed, which makes its lower tail far too light.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from scipy import special
+
+from ...tissue.arrays import Floats, Ints
+from ...tissue.compiled import kernel
+from .resampling import Draws, Evidence, tail_probability
+
+MIN_PATIENTS = 5
+
+# (tests, number of draws) → one patient's statistics for those tests, with new null draws.
+PatientDraws: TypeAlias = Callable[[Ints, int], Draws]
+
+
+def across_patients(patients: Sequence[PatientDraws], weights: Floats, n_draws: int) -> Evidence:
+    """Combine patients. `weights` (patients × tests) is 0 where a patient has nothing to say."""
+    n_patients, n_tests = weights.shape
+    standards: dict[int, tuple[Floats, Floats]] = {}
+    scores = np.full((2, n_patients, n_tests, 2), np.nan)
+    second, third = np.zeros((2, n_tests, 2))
+
+    def draw(tests: Ints, n: int) -> Draws:
+        totals, null = np.zeros((2, len(tests), 2)), np.zeros((len(tests), 2, n))
+        for patient in np.flatnonzero(weights[:, tests].any(axis=1)).tolist():
+            places = np.flatnonzero(weights[patient, tests])
+            own = tests[places]
+            draws = patients[patient](own, n)
+            is_first = patient not in standards
+            if is_first:
+                standards[patient] = np.zeros((n_tests, 2)), np.zeros((n_tests, 2))
+            centre, factor = standards[patient]
+            if is_first:
+                centre[own], variance, skew = _moments(draws.null)
+                factor[own] = _ratio(weights[patient, own, None], np.sqrt(variance))
+                second[own] += variance * factor[own] ** 2
+                third[own] += skew * factor[own] ** 3
+            score = (np.stack([draws.upper, draws.lower]) - centre[own]) * factor[own]
+            if is_first:
+                scores[:, patient, own] = np.where(factor[own] > 0, score, np.nan)
+            totals[:, places] += score
+            _add_scaled(null, places, draws.null, centre[own], factor[own])
+        unit = _ratio(np.ones(1), np.sqrt(second[tests]))
+        null *= unit[..., None]
+        return Draws(totals[0] * unit, totals[1] * unit, null)
+
+    first = draw(np.arange(n_tests), n_draws)
+    tails = tail_probability(first.extremes(), n_draws)
+    used = np.isfinite(scores[0]).sum(axis=0).min(axis=-1)
+    many = used >= MIN_PATIENTS
+    if many.any():
+        skewness = third[many] / second[many] ** 1.5
+        within = [
+            _skewed_tail(first.upper[many], skewness),
+            _skewed_tail(-first.lower[many], -skewness),
+        ]
+        tails[:, many] = np.maximum(within, t_test_tails(*scores[:, :, many]))
+    tails[:, used == 0] = np.nan
+    return Evidence(first, tails, (used > 0) & ~many, draw)
+
+
+def t_test_tails(upper: Floats, lower: Floats) -> Floats:
+    """Upper and lower tails of a one-sample t-test down the first axis, which may hold NaN."""
+    values = np.stack([upper, -lower])
+    n = np.isfinite(values).sum(axis=1)
+    mean, spread = np.nanmean(values, axis=1), np.nanstd(values, axis=1, ddof=1)
+    t = mean * np.sqrt(n) / np.maximum(spread, 1e-150)
+    return np.asarray(special.stdtr(n - 1, -t))
+
+
+def _skewed_tail(z: Floats, skewness: Floats) -> Floats:
+    """P(Z ≥ z) for a shifted gamma variable with mean 0, variance 1 and this skewness."""
+    shape = 4 / np.maximum(np.abs(skewness), 1e-3) ** 2
+    point = np.maximum(shape + np.where(skewness < 0, -z, z) * np.sqrt(shape), 0)
+    return np.where(skewness < 0, special.gammainc(shape, point), special.gammaincc(shape, point))
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return np.asarray(np.where(bottom > 0, top, 0) / np.where(bottom > 0, bottom, 1))
+
+
+@kernel
+def _moments(null: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean and the second and third central moments along the last axis."""
+    moments = np.zeros((3, null.shape[0], null.shape[1]))
+    n = null.shape[2]
+    for test in range(null.shape[0]):
+        for way in range(null.shape[1]):
+            draws, mean, second, third = null[test, way], 0.0, 0.0, 0.0
+            for value in draws:
+                mean += value - draws[0]  # exactly 0 for constant draws
+            mean = draws[0] + mean / n
+            for value in draws:
+                second += (value - mean) ** 2
+                third += (value - mean) ** 3
+            moments[0, test, way] = mean
+            moments[1, test, way] = second / n
+            moments[2, test, way] = third / n
+    return moments[0], moments[1], moments[2]
+
+
+@kernel
+def _add_scaled(total: Floats, places: Ints, null: Floats, centre: Floats, factor: Floats) -> None:
+    for test in range(len(places)):
+        for way in range(null.shape[1]):
+            target, draws = total[places[test], way], null[test, way]
+            for k in range(len(draws)):
+                target[k] += (draws[k] - centre[test, way]) * factor[test, way]

@@ -1,0 +1,103 @@
+"""Cells split into the pieces that a null treats separately: samples, or niches in samples."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...tissue import checks
+from ...tissue.arrays import Floats, Ints
+from ...tissue.cells import Cells, group_rows
+from ...tissue.convert import CellsLike, as_cells
+from ...tissue.neighbours import PointIndex, check_work, index_points
+from ...tissue.windows import Bounds, Rectangle, as_window
+
+# A mark's name, a label for each cell, or a mapping from regions' names to windows.
+Within: TypeAlias = Any
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The cells of one sample, or of one niche in it, in search order."""
+
+    index: PointIndex
+    rows: Ints
+    type_codes: Ints
+    n_types: int
+    sample: int
+    patient: int
+    rectangle: Bounds | None
+
+    @property
+    def x(self) -> Floats:
+        return self.index.x
+
+    @property
+    def y(self) -> Floats:
+        return self.index.y
+
+    @cached_property
+    def type_counts(self) -> Ints:
+        return np.bincount(self.type_codes, minlength=self.n_types)
+
+
+def prepare(
+    cells: CellsLike, radius: float, within: Within = None, marks: Sequence[str] = ()
+) -> tuple[Cells, list[Piece]]:
+    """Check what every neighbourhood statistic takes, and split it into pieces."""
+    checks.positive("radius", radius)
+    cells = as_cells(cells, marks=[*marks, within] if isinstance(within, str) else marks)
+    if len(cells) == 0:
+        raise ValueError("cells is empty. Check the filter or the file that it came from.")
+    niches = _niche_codes(cells, within)
+    pieces = []
+    windows = list(cells.windows.values())
+    for patient, samples in enumerate(cells.samples_by_patient.values()):
+        for sample in samples:
+            groups, window = [cells.sample_rows[sample]], windows[sample]
+            box = window.bounds if isinstance(window, Rectangle) and niches is None else None
+            if niches is not None:
+                present, codes = np.unique(niches[groups[0]], return_inverse=True)
+                groups = [groups[0][rows] for rows in group_rows(codes, len(present))]
+            for rows in filter(len, groups):
+                index = index_points(cells.x[rows], cells.y[rows], float(radius))
+                check_work(index, float(radius))
+                rows = rows[index.order]
+                codes = cells.type_codes[rows]
+                pieces.append(Piece(index, rows, codes, len(cells.types), sample, patient, box))
+    return cells, pieces
+
+
+def by_patient(pieces: Sequence[Piece]) -> list[list[int]]:
+    """For each patient with any cells, the places of their pieces."""
+    groups: dict[int, list[int]] = {}
+    for place, piece in enumerate(pieces):
+        groups.setdefault(piece.patient, []).append(place)
+    return list(groups.values())
+
+
+def _niche_codes(cells: Cells, within: Within) -> Ints | None:
+    if within is None:
+        return None
+    if isinstance(within, Mapping):
+        codes = np.zeros(len(cells), np.int64)  # 0 is outside every region
+        for code, region in enumerate(within.values(), start=1):
+            codes[(codes == 0) & as_window(region).contains(cells.x, cells.y)] = code
+        return codes
+    from ...tissue.frames import UNLABELLED, encode
+
+    labels = cells.mark(within, "within") if isinstance(within, str) else np.asarray(within)
+    if labels.shape != cells.x.shape:
+        raise ValueError(
+            "within must be a column's name, a mapping from names to regions, or a label for each "
+            f"of the {len(cells):,} cells, not an array of shape {labels.shape}."
+        )
+    codes, names = encode(labels, missing=UNLABELLED)
+    if len(names) > max(len(cells) / 4, 10):
+        raise ValueError(
+            f"within has {len(names):,} labels for {len(cells):,} cells. It needs one label for "
+            "each niche or region, not a continuous value."
+        )
+    return codes

@@ -1,0 +1,115 @@
+"""Counts of neighbouring pairs by type, with their exact moments under random labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from ...tissue.arrays import Floats, Ints
+from ...tissue.compiled import kernel, over_threads
+from ...tissue.neighbours import PointIndex, find_neighbours
+from ..inference.pieces import Piece
+
+
+@dataclass(frozen=True)
+class PairCounts:
+    """Arrays of shape (pieces, types, types). Pairs are ordered: a type's own count twice."""
+
+    observed: Ints
+    expected: Floats
+    variance: Floats
+    type_counts: Ints
+
+    def z(self, pieces: list[int] | slice = slice(None)) -> Floats:
+        """The z-score of the counts summed over some pieces; NaN where they cannot vary."""
+        variance = self.variance[pieces].sum(axis=0)
+        excess = (self.observed[pieces] - self.expected[pieces]).sum(axis=0)
+        return np.asarray(excess / np.sqrt(np.where(variance > 0, variance, np.nan)))
+
+    def tails(self, a: Ints, b: Ints) -> Floats:
+        """Upper and lower tail probabilities of the total counts, under random labels."""
+        times = np.where(a == b, 2, 1)
+        return count_tails(
+            self.observed[:, a, b].sum(axis=0) / times,
+            self.expected[:, a, b].sum(axis=0) / times,
+            self.variance[:, a, b].sum(axis=0) / times**2,
+        )
+
+
+def count_pairs(pieces: list[Piece], radius: float) -> PairCounts:
+    """Count the pairs of cells at most `radius` apart, in each piece."""
+    n_types = pieces[0].n_types
+    observed = np.empty((len(pieces), n_types, n_types), np.int64)
+    forks = np.empty(len(pieces))
+    for place, piece in enumerate(pieces):
+        observed[place], forks[place] = _count_piece(piece, radius)
+    type_counts = np.array([piece.type_counts for piece in pieces])
+    return PairCounts(observed, *_moments(observed, forks, type_counts), type_counts)
+
+
+def _count_piece(piece: Piece, radius: float) -> tuple[Ints, float]:
+    parts = over_threads(
+        lambda i, j: _count(piece.index, piece.type_codes, piece.n_types, radius, i, j),
+        len(piece.x),
+        100,
+    )
+    return np.sum([counts for counts, _ in parts], axis=0), sum(forks for _, forks in parts)
+
+
+@kernel
+def _count(
+    index: PointIndex, codes: Ints, n_types: int, radius: float, start: int, stop: int
+) -> tuple[Ints, int]:
+    """Also count forks: ordered pairs of edges that meet at a cell."""
+    counts, forks = np.zeros((n_types, n_types), np.int64), 0
+    found = np.empty(len(codes) + 1, np.int64)
+    for i in range(start, stop):
+        n_found = find_neighbours(index, index.x[i], index.y[i], radius, found)
+        row = counts[codes[i]]
+        for k in range(n_found):
+            row[np.uint64(codes[np.uint64(found[k])])] += 1
+        row[codes[i]] -= 1
+        forks += (n_found - 1) * (n_found - 2)
+    return counts, forks
+
+
+def _moments(observed: Ints, forks: Floats, type_counts: Ints) -> tuple[Floats, Floats]:
+    """Join-count moments: two edges are the same, share a cell, or lie apart."""
+    edges, forks = observed.sum(axis=(1, 2), keepdims=True) / 2, forks[:, None, None]
+    apart = edges * (edges - 1) - forks
+    a, b = 1.0 * type_counts[:, :, None], 1.0 * type_counts[:, None, :]
+    n = a.sum(axis=1, keepdims=True)
+    n2 = np.maximum(n * (n - 1), 1)
+    n3 = n2 * np.maximum(n - 2, 1)
+    n4 = n3 * np.maximum(n - 3, 1)
+    a2, same = a * (a - 1), np.eye(type_counts.shape[1], dtype=bool)
+    mean = 2 * edges * np.where(same, a2, a * b) / n2
+    square = np.where(
+        same,
+        2 * mean + 4 * a2 * (a - 2) * (forks / n3 + apart * (a - 3) / n4),
+        mean + forks * a * b * (a + b - 2) / n3 + 4 * apart * a2 * b * (b - 1) / n4,
+    )
+    variance = square - mean**2
+    return mean, np.where(variance > 1e-14 * square, variance, 0.0)
+
+
+def count_tails(count: Floats, mean: Floats, variance: Floats) -> Floats:
+    """P(X ≥ count) and P(X ≤ count) for the binomial or negative binomial with these moments.
+
+    A normal curve would make one chance pair of rare types highly significant.
+    """
+    varies = variance > 0
+    mean = np.where(varies, mean, 1.0)
+    excess = np.where(varies, variance, 1.0) / mean - 1
+    excess = np.where(np.abs(excess) < 1e-6, 1e-6, excess)
+    size = mean / np.abs(excess)
+    chance = np.where(excess > 0, excess / (1 + excess), -excess)
+
+    def shapes(k: Floats) -> tuple[Floats, Floats, Floats]:
+        """P(X ≥ k) is the beta distribution function at these arguments."""
+        return np.maximum(k, 1e-300), np.where(excess > 0, size, np.maximum(size - k + 1, 1e-300)), chance
+
+    # A count past the fitted binomial's last value gets that value's probability.
+    upper = special.betainc(*shapes(np.where(excess > 0, count, np.minimum(count, size))))
+    lower = special.betaincc(*shapes(count + 1))
+    return np.where(varies, np.stack([upper, lower]), np.nan)
