@@ -11,7 +11,8 @@ from ..tissue import checks
 from ..tissue.arrays import Bools, Floats, Ints, Seed
 from ..tissue.cells import ONLY_SAMPLE, Cells
 from ..tissue.convert import CellsLike, as_cells
-from ..tissue.neighbours import cell_spacing, count_neighbours, index_points
+from ..tissue.neighbours import count_neighbours, index_points
+from ..tissue.spacing import cell_spacing
 from ..tissue.windows import EstimatedWindow
 from .cohorts import assemble
 from .planting import plant_attraction
@@ -94,7 +95,14 @@ def _eligible(cells: Cells, code: int, min_cells: int) -> dict[Hashable, list[in
 
 
 def _mix(
-    cells: Cells, host: int, donor: int, a: int, b: int, mix: str, move: bool, rng: np.random.Generator
+    cells: Cells,
+    host: int,
+    donor: int,
+    a: int,
+    b: int,
+    mix: str,
+    move: bool,
+    rng: np.random.Generator,
 ) -> Cells:
     types = tuple(dict.fromkeys([*cells.types, BACKGROUND]))
     other = types.index(BACKGROUND)
@@ -137,9 +145,7 @@ def _lay_over(
     return axes[0], axes[1], source
 
 
-def _nearest_is(
-    donor_x: Floats, donor_y: Floats, chosen: Bools, x: Floats, y: Floats
-) -> Bools:
+def _nearest_is(donor_x: Floats, donor_y: Floats, chosen: Bools, x: Floats, y: Floats) -> Bools:
     """Whether the nearest donor cell to each (x, y) is a chosen one, and is close."""
     result = np.zeros(len(x), np.bool_)
     rough = 2 * max(np.ptp(x), np.ptp(y)) / math.sqrt(len(x))

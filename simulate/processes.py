@@ -108,7 +108,7 @@ def _clusters(
     check_size(intensity * box_area(box))
     centres = np.stack(poisson_points(box, intensity / cluster_size, rng))
     sizes = rng.poisson(cluster_size, centres.shape[1])
-    points = offsets(sizes.sum())
+    points = offsets(int(np.sum(sizes)))
     points += np.repeat(centres, sizes, axis=1)
     truth = {
         "name": name,

@@ -70,7 +70,7 @@ def _packed(image: _Image) -> Cells:
 
 def _in_outline(recipe: Callable[[_Image], Cells]) -> Callable[[_Image], Cells]:
     def ragged(image: _Image) -> Cells:
-        # An outline fills about two thirds of its box, so the box grows to keep the number of cells.
+        # An outline fills about two thirds of its box, so the box grows to match.
         outline = ragged_window([1.25 * edge for edge in image.window.bounds], rng=image.rng)
         return recipe(dataclasses.replace(image, window=outline))
 

@@ -38,7 +38,9 @@ class PointIndex(NamedTuple):
 def index_points(x: Floats, y: Floats, radius: float) -> PointIndex:
     """Index points for searches at any radius; those near `radius` are fastest."""
     if len(x) == 0:
-        return PointIndex(np.empty(0), np.empty(0), np.empty(0, int), np.zeros(1, int), 0., 1., 0.)
+        return PointIndex(
+            np.empty(0), np.empty(0), np.empty(0, int), np.zeros(1, int), 0.0, 1.0, 0.0
+        )
     left, low = float(x.min()), float(y.min())
     width, height = float(x.max()) - left, float(y.max()) - low
     strip_height = max(radius, height / min(len(x), _MAX_STRIPS))
@@ -141,24 +143,3 @@ def _check_pairs(n_pairs: int, limit: int, radius: float) -> None:
             f"radius={radius:g} gives about {n_pairs:.2g} pairs of neighbours, and the limit is "
             f"{limit:.2g}. Check that the radius is in the unit of the coordinates."
         )
-
-
-def cell_spacing(index: PointIndex) -> float:
-    """One over the square root of the density around a typical cell; 0 if the cells coincide.
-
-    The density is the median over a spread of cells, so holes, outlines and strays do not count.
-    """
-    n = len(index.x)
-    radius = math.hypot(np.ptp(index.x), np.ptp(index.y)) * math.sqrt(2 / n) if n > 1 else 0.0
-    if radius == 0:
-        return 0.0
-    wanted = min(12, n / 2)
-    step = max(1, n // 256)
-    for _ in range(40):
-        counts = count_neighbours(index, index.x[::step], index.y[::step], radius)
-        others = max(float(np.sort(counts)[len(counts) // 2]) - 1, 0.5)
-        spacing = radius * math.sqrt(math.pi / others)
-        if wanted / 2 <= others <= 2 * wanted:
-            break
-        radius *= math.sqrt(wanted / others)
-    return spacing

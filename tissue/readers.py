@@ -94,7 +94,7 @@ def _read_text(file: Path, x: str, y: str, labels: list[str]) -> pd.DataFrame:
     line, delimiter, headers = _find_header(head, x, y)
     names = _match_headers(headers, [x, y, *labels])
     text_columns = [header for header, name in zip(headers, names, strict=True) if name in labels]
-    options = {
+    options: dict[str, Any] = {
         "sep": delimiter,
         "skiprows": line,
         "encoding": "utf-8-sig",
@@ -104,6 +104,7 @@ def _read_text(file: Path, x: str, y: str, labels: list[str]) -> pd.DataFrame:
         # Converters, unlike dtype=, leave a type called NA or None as that text.
         "converters": dict.fromkeys(text_columns, lambda text: text.strip() or None),
     }
+    options["index_col"] = _row_names(head[line + 1 :], delimiter, headers)
     table = pd.read_csv(file, **options)
     positions = table[[headers[names.index(x)], headers[names.index(y)]]]
     if _has_decimal_commas(positions, delimiter):
@@ -114,9 +115,7 @@ def _read_text(file: Path, x: str, y: str, labels: list[str]) -> pd.DataFrame:
 def _find_header(lines: list[str], x: str, y: str) -> tuple[int, str, list[str]]:
     """The first line that names both coordinates, with the delimiter that shows it."""
     widest: list[str] = []
-    for (number, line), delimiter in itertools.product(
-        enumerate(lines), ",;\t|"
-    ):
+    for (number, line), delimiter in itertools.product(enumerate(lines), ",;\t|"):
         headers = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
         if {_plain(x), _plain(y)} <= set(map(_plain, headers)):
             return number, delimiter, headers
@@ -124,6 +123,22 @@ def _find_header(lines: list[str], x: str, y: str) -> tuple[int, str, list[str]]
     raise ValueError(
         f"no header names the columns {x!r} and {y!r}; it seems to have "
         f"{checks.listing(widest, 30) or 'none'}. Name the coordinates with x= and y=."
+    )
+
+
+def _row_names(lines: list[str], delimiter: str, headers: list[str]) -> bool | None:
+    """pandas's `index_col`: None where R's row names come first, without a header."""
+    rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    if not any(any(row[len(headers) :]) for row in rows):
+        return False
+    # Row names are distinct; split decimal commas and stray delimiters are not row names.
+    rows = [row for row in rows if row]
+    names = {row[0] for row in rows if len(row) == len(headers) + 1}
+    if delimiter != "," and len(names) == len(rows):
+        return None
+    raise ValueError(
+        f"some rows have more fields than the {len(headers)} headers. Quote any text or numbers "
+        f"that hold {delimiter!r}."
     )
 
 

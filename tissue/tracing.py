@@ -6,7 +6,8 @@ from scipy import ndimage
 
 from .arrays import Floats
 from .mask import GAP, Raster, tissue_mask
-from .neighbours import cell_spacing, index_points
+from .neighbours import index_points
+from .spacing import cell_spacing
 from .windows import polygon_above
 
 _PIXELS_PER_SPACING = 4

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from . import checks
-from .arrays import Bools, Floats
+from .arrays import Array, Bools, Floats
 
 Bounds: TypeAlias = tuple[float, float, float, float]
 # A Window, (xmin, ymin, xmax, ymax), a shapely polygon, or a polygon's vertices.
@@ -132,7 +132,7 @@ def as_window(window: WindowLike) -> Window:
     raise problem
 
 
-def polygon_above(x: Floats, y: Floats, values: Floats, level: float) -> shapely.Geometry:
+def polygon_above(x: Array, y: Array, values: Array, level: float) -> shapely.Geometry:
     """Where `values[row, column]`, known at (x[column], y[row]), exceeds a level."""
     import contourpy
 

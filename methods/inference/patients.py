@@ -17,6 +17,10 @@ from ...tissue.compiled import kernel
 from .resampling import Draws, Evidence, tail_probability
 
 MIN_PATIENTS = 5
+# Fields of view are chosen alike, centred on a tumour say, so even patterns from different
+# patients share a slight trend, which enough patients would call significant. The mean score is
+# allowed a systematic error of this many null standard deviations.
+SHARED_BIAS = 0.15
 
 # (tests, number of draws) → one patient's statistics for those tests, with new null draws.
 PatientDraws: TypeAlias = Callable[[Ints, int], Draws]
@@ -59,9 +63,11 @@ def across_patients(patients: Sequence[PatientDraws], weights: Floats, n_draws: 
     many = used >= MIN_PATIENTS
     if many.any():
         skewness = third[many] / second[many] ** 1.5
+        bias = SHARED_BIAS * weights[:, many].sum(axis=0)[:, None]
+        shrink = 1 / np.sqrt(1 + bias**2 / second[many])
         within = [
-            _skewed_tail(first.upper[many], skewness),
-            _skewed_tail(-first.lower[many], -skewness),
+            _skewed_tail(shrink * first.upper[many], skewness),
+            _skewed_tail(-shrink * first.lower[many], -skewness),
         ]
         tails[:, many] = np.maximum(within, t_test_tails(*scores[:, :, many]))
     tails[:, used == 0] = np.nan
@@ -81,7 +87,8 @@ def _skewed_tail(z: Floats, skewness: Floats) -> Floats:
     """P(Z ≥ z) for a shifted gamma variable with mean 0, variance 1 and this skewness."""
     shape = 4 / np.maximum(np.abs(skewness), 1e-3) ** 2
     point = np.maximum(shape + np.where(skewness < 0, -z, z) * np.sqrt(shape), 0)
-    return np.where(skewness < 0, special.gammainc(shape, point), special.gammaincc(shape, point))
+    below, above = special.gammainc(shape, point), special.gammaincc(shape, point)
+    return np.asarray(np.where(skewness < 0, below, above))
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

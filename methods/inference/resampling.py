@@ -113,7 +113,10 @@ class Evidence:
         waiting = self.resampled.copy()
         while n_draws < enough:
             waiting &= pvalues <= sides * tail_probability(np.array(1), n_draws) * (1 + 1e-9)
-            if not waiting.any() or (benjamini_hochberg(family(pvalues))[rows][waiting] <= fdr).all():
+            if (
+                not waiting.any()
+                or (benjamini_hochberg(family(pvalues))[rows][waiting] <= fdr).all()
+            ):
                 break
             tests = np.flatnonzero(waiting)
             extra = min(n_draws + 1, MAX_RESAMPLES - n_draws)

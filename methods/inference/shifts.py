@@ -12,13 +12,15 @@ import numpy as np
 from ...tissue.arrays import Array, Bools, Floats, Ints
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.mask import GAP, Raster, tissue_mask
-from ...tissue.neighbours import PointIndex, cell_spacing
+from ...tissue.neighbours import PointIndex
+from ...tissue.spacing import cell_spacing, contact_distance
+from .patients import MIN_PATIENTS
 
 MAX_FIELDS = 31
 
 # The longest shifts keep this share of the cells on tissue: 0.4 of a square image's side.
 _KEPT_AT_RIM = 0.55
-# Tissue too thin for that is still shifted by a few radii, while this share stays on it.
+# Thinner tissue is still shifted by a few radii, but no direction may keep less than this.
 _LEAST_KEPT, _LEAST_REACH = 0.25, 3.0
 _DIRECTIONS = np.exp(1j * math.tau * (np.arange(12) + 0.3) / 12)
 
@@ -36,6 +38,7 @@ class ShiftFrame:
     rows: Ints
     columns: Ints
     spacing: float
+    contact: float
     reach: float
 
     @classmethod
@@ -51,12 +54,12 @@ class ShiftFrame:
         step = max(1, len(rows) // 200)
         least = _LEAST_REACH * radius / raster.pixel
         reach = _longest_shift(mask, rows[::step].copy(), columns[::step].copy(), least)
-        return cls(raster, mask, rows, columns, spacing, reach)
+        return cls(raster, mask, rows, columns, spacing, contact_distance(index, spacing), reach)
 
     @property
     def stride(self) -> int:
         """A row's length in memory. Shifts off either side land in the empty stretch."""
-        return self.mask.shape[1] + math.ceil(self.reach) + 1
+        return self.raster.shape[1] + math.ceil(self.reach) + 1
 
     @property
     def places(self) -> Ints:
@@ -70,12 +73,17 @@ class ShiftFrame:
 
     def steps(self, shifts: Floats) -> Ints:
         """Rows and columns to move by, from shifts in the unit disc, with no shift put first."""
-        return np.rint(np.vstack([(0, 0), shifts]) * self.reach).astype(np.int64)
+        return np.asarray(np.rint(np.vstack([(0, 0), shifts]) * self.reach), np.int64)
 
 
-def draw_shifts(n: int, rng: np.random.Generator) -> Floats:
-    """Points uniform in the unit disc, in opposite pairs, so that neither type is the mover."""
+def draw_shifts(n: int, rng: np.random.Generator, n_patients: int = 1) -> Floats:
+    """Points uniform in the unit disc, in opposite pairs, so that neither type is the mover.
+
+    One image needs long shifts for enough independent draws. A cohort has its patients for that,
+    and takes shifts half as long, which leave more of any image-wide trend in the null.
+    """
     area, turn = rng.random((2, (n + 1) // 2))
+    area *= 0.25 if n_patients >= MIN_PATIENTS else 1
     points = np.sqrt(area) * np.stack([np.sin(math.tau * turn), np.cos(math.tau * turn)])
     return np.stack([points.T, -points.T], axis=1).reshape(-1, 2)[:n]
 
@@ -112,15 +120,17 @@ def shifted_sums(
 def _longest_shift(mask: Bools, rows: Ints, columns: Ints, least: float) -> float:
     reach = 1.0
     while True:
-        trial, kept = reach * (1.4 if reach < 8 else 1.09), 0
+        trial, total, worst = reach * (1.4 if reach < 8 else 1.09), 0, len(rows)
         for direction in _DIRECTIONS:
             down, across = round(trial * direction.imag), round(trial * direction.real)
+            kept = 0
             for i in range(len(rows)):
                 row, column = rows[i] + down, columns[i] + across
                 if 0 <= row < mask.shape[0] and 0 <= column < mask.shape[1]:
                     kept += mask[np.uint64(row), np.uint64(column)]
-        needed = _LEAST_KEPT if trial <= least else _KEPT_AT_RIM
-        if kept < needed * len(rows) * len(_DIRECTIONS):
+            total, worst = total + kept, min(worst, kept)
+        too_few = trial > least and total < _KEPT_AT_RIM * len(rows) * len(_DIRECTIONS)
+        if too_few or worst < _LEAST_KEPT * len(rows):
             return reach
         reach = trial
 

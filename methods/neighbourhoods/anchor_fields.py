@@ -14,6 +14,7 @@ from ..inference.shifts import ShiftFrame
 
 _SUBPIXELS = 4  # cells are snapped this finely, which makes the sums exact integers
 _FULL = 255**2
+_LARGEST_CORE = 0.7  # of the radius
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,10 @@ def anchor_fields(
     unit = _FULL if influence.any_anchor else 2 ** int(np.clip(math.log2(_FULL / 8 / crowd), 2, 10))
     lane_of_type = np.zeros(piece.n_types, np.int64)
     lane_of_type[anchors] = 1 + np.arange(len(anchors))
-    stamps = _stamps(influence, round(radius / frame.raster.pixel, 6), unit)
+    # Shifted cells can land on top of an anchor, where unshifted ones never are. Leaving that
+    # core out keeps the two alike, and ignores one cell that was segmented or listed twice.
+    core = round(min(frame.contact / radius, _LARGEST_CORE), 6)
+    stamps = _stamps(influence, round(radius / frame.raster.pixel, 6), core, unit)
     rows, columns = frame.raster.locate(piece.x, piece.y, _SUBPIXELS)
     fields = frame.blank_fields(len(anchors))
     _paint(fields, frame.mask, rows, columns, lane_of_type[piece.type_codes], stamps)
@@ -49,12 +53,14 @@ def anchor_fields(
 
 
 @functools.lru_cache(maxsize=16)
-def _stamps(influence: Influence, radius: float, unit: int) -> Array:
+def _stamps(influence: Influence, radius: float, core: float, unit: int) -> Array:
     """An anchor's weights on the pixels around it, for each position within its own pixel."""
     half = math.ceil(radius)
     offsets = np.arange(-half, half + 1) + 0.5 - (np.arange(_SUBPIXELS)[:, None] + 0.5) / _SUBPIXELS
     squared = (offsets[:, None, :, None] ** 2 + offsets[None, :, None, :] ** 2) / radius**2
-    weights = np.where(squared <= 1, influence.weight(np.minimum(squared, 1)), 0)
+    weights = np.where(
+        (core**2 <= squared) & (squared <= 1), influence.weight(np.minimum(squared, 1)), 0
+    )
     return np.asarray(np.rint(unit * weights), np.int32)
 
 

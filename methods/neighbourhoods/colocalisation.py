@@ -118,7 +118,8 @@ def colocalisation_test(
         estimate=float(estimate) if answered else np.nan,
         null_distribution=null if answered else np.empty(0),
         method=used,
-        null=_NULLS[used].format(a=a, b=b) + (" This holds within each niche." * (within is not None)),
+        null=_NULLS[used].format(a=a, b=b)
+        + (" This holds within each niche." * (within is not None)),
         alternative=alternative,
         reason="" if answered else str(reasons(counts, code_a, code_b)[0]),
         left_out=tuple(name for name, ok in zip(cells.samples, contributed, strict=True) if not ok),

@@ -51,6 +51,7 @@ def label_shift(
 ) -> Evidence:
     """Test each pair of different types (a[i], b[i])."""
     usable = informative(counts, a, b)
+    patients = by_patient(pieces)
     ends = np.stack([a, b], axis=1)
     crowding = np.stack([_crowding(counts, a, b), _crowding(counts, b, a)], axis=-1)
 
@@ -60,7 +61,7 @@ def label_shift(
 
     def draw(places: list[int], tests: Ints, n: int) -> Draws:
         # A patient's pieces move together, so repeating an image adds no evidence.
-        shifts = draw_shifts(n, rng)
+        shifts = draw_shifts(n, rng, len(patients))
         totals = np.zeros((3, len(tests), 2, 1 + n))
         allowance = np.zeros((len(tests), 2))
         for place in places:
@@ -74,7 +75,6 @@ def label_shift(
         _standardise(totals, allowance, upper, lower, null)
         return Draws(upper, lower, null)
 
-    patients = by_patient(pieces)
     # Patients with hardly a pair to expect would only dilute the others.
     expected = np.where(usable, counts.expected[:, a, b], 0)
     typical = np.array(

@@ -107,7 +107,11 @@ def count_tails(count: Floats, mean: Floats, variance: Floats) -> Floats:
 
     def shapes(k: Floats) -> tuple[Floats, Floats, Floats]:
         """P(X ≥ k) is the beta distribution function at these arguments."""
-        return np.maximum(k, 1e-300), np.where(excess > 0, size, np.maximum(size - k + 1, 1e-300)), chance
+        return (
+            np.maximum(k, 1e-300),
+            np.where(excess > 0, size, np.maximum(size - k + 1, 1e-300)),
+            chance,
+        )
 
     # A count past the fitted binomial's last value gets that value's probability.
     upper = special.betainc(*shapes(np.where(excess > 0, count, np.minimum(count, size))))

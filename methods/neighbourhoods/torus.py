@@ -34,7 +34,9 @@ def torus_counts(
     x, y, codes = x[moving], y[moving], np.searchsorted(movers, piece.type_codes[moving])
     counts = np.zeros((len(shifts), len(movers), len(fixed)), np.int64)
     over_threads(
-        lambda i, j: _count(index, fixed_codes, x, y, codes, radius, sides, shifts[i:j], counts[i:j]),
+        lambda i, j: _count(
+            index, fixed_codes, x, y, codes, radius, sides, shifts[i:j], counts[i:j]
+        ),
         len(shifts),
         50 * len(x),
     )

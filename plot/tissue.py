@@ -1,0 +1,50 @@
+"""Pictures of tissue."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ..tissue.convert import CellsLike, as_cells
+from .style import GREY, axes, colour, legend
+
+_MOST_TYPES = 8
+
+
+def tissue_map(
+    cells: CellsLike,
+    *,
+    types: Sequence[Hashable] | None = None,
+    sample: Hashable | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """One image (the first, by default) with some types in colour and all other cells in grey.
+
+    By default the eight commonest types are coloured.
+    """
+    cells = as_cells(cells, marks=())
+    image, ax = cells.image(cells.samples[0] if sample is None else sample), axes(ax)
+    if types is None:
+        commonest = np.argsort(-np.bincount(cells.type_codes), kind="stable")[:_MOST_TYPES]
+        types = [cells.types[code] for code in commonest]
+    size = float(np.clip(150 / np.sqrt(max(len(image), 1)), 0.3, 6))
+    dots: dict[str, Any] = {
+        "marker": "o",
+        "linestyle": "",
+        "markeredgewidth": 0,
+        "rasterized": True,
+    }
+    ax.plot(image.x, image.y, color=GREY, markersize=size * 0.85, **dots)
+    handles = {}
+    for place, name in enumerate(types):
+        own = image.is_type(name)
+        (handles[name],) = ax.plot(
+            image.x[own], image.y[own], color=colour(place), markersize=size, **dots
+        )
+    ax.set_aspect("equal")
+    ax.margins(0.01)
+    legend(
+        ax, handles, loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=4, markerscale=6 / size
+    )
+    return ax

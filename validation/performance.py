@@ -1,0 +1,71 @@
+"""Performance measures of a simulation study, each with its Monte Carlo standard error."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..tissue.arrays import Floats, Ints
+
+
+def highest_valid_rate(alpha: float, n: Any) -> Any:
+    """A test holds its level if it rejects at most this share of n true nulls."""
+    return alpha + 3 * np.sqrt(alpha * (1 - alpha) / np.maximum(n, 1))
+
+
+def rejection_rates(pvalues: Floats, groups: Ints, n_groups: int, alpha: float) -> dict[str, Any]:
+    """The share of each group's p-values at or below alpha, with a 95% Wilson interval."""
+    from statsmodels.stats.proportion import proportion_confint  # slow to load
+
+    n = np.bincount(groups, ~np.isnan(pvalues), n_groups)
+    # 1 − 0.95 is a little over 0.05 in floating point, and must still reject.
+    rejected = np.bincount(groups, pvalues <= alpha * (1 + 1e-12), n_groups)
+    bounds = proportion_confint(rejected, np.maximum(n, 1), method="wilson")
+    low, high = np.where(n > 0, bounds, np.nan)
+    n = np.where(n > 0, n, np.nan)
+    rate = rejected / n
+    return {
+        "rejection_rate": rate,
+        "mcse": np.sqrt(rate * (1 - rate) / n),
+        "ci_low": np.clip(low, 0, rate),
+        "ci_high": np.clip(high, rate, 1),
+    }
+
+
+def estimate_performance(
+    results: pd.DataFrame, truth: Floats | None, groups: Ints, n_groups: int, alpha: float
+) -> dict[str, Any]:
+    """The measures of Morris, White and Crowther (2019) that the results' columns allow.
+
+    Coverage is of the analysis's own interval, or else of the normal one at level 1 − alpha.
+    """
+
+    def moments(values: Any) -> tuple[Any, Any, Any]:
+        grouped = pd.Series(np.asarray(values, float)).groupby(groups)
+        table = grouped.agg(["mean", "std", "count"]).reindex(range(n_groups))
+        return table["mean"], table["std"], table["count"].where(table["count"] > 0)
+
+    def root_mean_square(values: Any) -> tuple[Any, Any]:
+        mean, sd, n = moments(values**2)
+        return mean**0.5, (sd / n**0.5 / (2 * mean**0.5)).mask(sd == 0, 0.0)
+
+    estimate = results["estimate"]
+    mean, sd, n = moments(estimate)
+    columns = {"estimate": mean, "empirical_se": sd, "empirical_se_mcse": sd / (2 * (n - 1)) ** 0.5}
+    if "se" in results:
+        columns["model_se"], columns["model_se_mcse"] = root_mean_square(results["se"])
+    if truth is not None:
+        mean, sd, n = moments(estimate - truth)
+        columns["bias"], columns["bias_mcse"] = mean, sd / n**0.5
+        columns["rmse"], columns["rmse_mcse"] = root_mean_square(estimate - truth)
+        half_width = special.ndtri(1 - alpha / 2) * results.get("se", math.nan)
+        low, high = estimate - half_width, estimate + half_width
+        if "ci_low" in results and "ci_high" in results:
+            low, high = results["ci_low"].fillna(low), results["ci_high"].fillna(high)
+        known = low.notna() & high.notna() & ~np.isnan(truth)
+        if known.any():
+            mean, _, n = moments(np.where(known, (low <= truth) & (truth <= high), np.nan))
+            columns["coverage"], columns["coverage_mcse"] = mean, (mean * (1 - mean) / n) ** 0.5
+    return {name: values.to_numpy() for name, values in columns.items()}
