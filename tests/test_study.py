@@ -81,7 +81,7 @@ def test_failures_are_kept_apart():
     errors = study.replicates["error"].value_counts().to_dict()
     assert errors == {
         "ZeroDivisionError: no cells": (first > 0.5).sum(),
-        "pvalue is nan.": (first < -0.5).sum(),
+        "The pvalue is nan.": (first < -0.5).sum(),
     }
     row = study.summary().iloc[0]
     assert (row["n"], row["n_failed"], row["rejection_rate"]) == (

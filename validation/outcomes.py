@@ -42,7 +42,7 @@ def read_outcome(result: object) -> Outcome:
         raise ValueError(f"The analysis returned pvalue={row['pvalue']!r}, outside 0 to 1.")
     main = "pvalue" if "pvalue" in values else "estimate"
     if main in values and not math.isfinite(row[main]):
-        row["error"] = f"{main} is {row[main]}. {reason}".strip()
+        row["error"] = str(reason) or f"The {main} is {row[main]}."
     return row
 
 

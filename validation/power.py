@@ -202,7 +202,8 @@ class PowerStudy:
         size = ""
         if plan.size:
             unit = plan.label(plan.size)
-            size = f"with {row[plan.size]:g} {unit.removesuffix('s') if row[plan.size] == 1 else unit}, "
+            unit = unit.removesuffix("s") if row[plan.size] == 1 else unit
+            size = f"with {row[plan.size]:g} {unit}, "
         effect = f"{plan.label(plan.effect)} {row[plan.effect]:g}" if plan.effect else "the effect"
         setting = plan.describe({name: row[name] for name in plan.settings})
         level = (
