@@ -36,16 +36,16 @@ def test_all_pairs(race, request, image, method, target):
 def test_nearest_distance(race, mibi):
     monkeybread, adata = load_monkeybread(), as_anndata(mibi)
     a, b = "CD4-T", "Macrophages"
-    result, (_, _, pvalue) = race(
+    observed = monkeybread.calc.shortest_distances(adata, "cell_type", a, b)
+    result, (_, pvalue) = race(
         lambda: colocalisation_test(
             adata, a, b, radius=20, method="published", n_resamples=1000, rng=0
         ),
         lambda: monkeybread.stat.shortest_distances(
-            adata, "cell_type", a, b, n_perms=1000, threshold=20
+            adata, "cell_type", a, b, n_perms=1000, observed=observed, threshold=20
         ),
         50,
         rounds=20,
     )
-    distances = monkeybread.calc.shortest_distances(adata, "cell_type", a, b)["distance"]
-    assert result.statistic == (distances <= 20).sum()
+    assert result.statistic == (observed["distance"] <= 20).sum()
     assert abs(result.pvalue - pvalue) < 4 * np.sqrt(2 * pvalue * (1 - pvalue) / 1000) + 0.004

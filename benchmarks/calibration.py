@@ -6,7 +6,7 @@ import functools
 import os
 from pathlib import Path
 
-from ecotone import simulate
+from ecotone import methods, simulate
 from ecotone.tissue import read_cells
 from ecotone.validation import run_study
 
@@ -29,6 +29,15 @@ def keren():
 def colon():
     path = data_folder() / "roi" / "ROI-0_MainText.csv"
     return read_cells(path, cell_type="Celltype"), ["Macrophage", "Neutrophil", "T Helper Cell"]
+
+
+@functools.cache
+def keren_with_weight():
+    """Keren's cells with their inflammatory weights, as a mark."""
+    cells = keren()[0]
+    niches = methods.fit_niches(cells, 4, rng=0)
+    weight = methods.niche_weights(cells, niches)[niches.composition["CD8-T"].idxmax()]
+    return cells.with_marks(weight=weight)
 
 
 def real(mix, types=None, source=keren):

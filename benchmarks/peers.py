@@ -10,7 +10,8 @@ import pytest
 
 def as_anndata(cells):
     obs = cells.to_frame()[["cell_type"]].astype("category").rename(index=str)
-    return anndata.AnnData(obs=obs, obsm={"spatial": np.column_stack([cells.x, cells.y])})
+    positions = np.column_stack([cells.x, cells.y])
+    return anndata.AnnData(obs=obs, obsm={"spatial": positions, "X_spatial": positions})
 
 
 def load_monkeybread():

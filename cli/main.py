@@ -40,10 +40,10 @@ def power(
         ),
     ] = None,
     effects: Annotated[
-        str | None, typer.Option(metavar="0.1,0.2", help="Other effect sizes; 0 is always added.")
+        str | None, typer.Option(metavar="0.1,0.2", help="Other effect sizes; a null is kept.")
     ] = None,
     sizes: Annotated[
-        str | None, typer.Option(metavar="5,10,20", help="Other numbers of patients.")
+        str | None, typer.Option(metavar="5,10,20", help="Other sizes, such as patients.")
     ] = None,
     replicates: Annotated[int | None, typer.Option(help="For each condition.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same results.")] = None,

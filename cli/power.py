@@ -5,6 +5,7 @@ import itertools
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 
 from ..plot import power_tables
@@ -61,7 +62,7 @@ def resize(
             raise ValueError(
                 f"{option} must be numbers with commas between, not {text!r}."
             ) from None
-        values |= {0.0} if name == plan.effect else set()
+        values |= {0.0} if name == plan.effect and 0 in np.ravel(grid[name]) else set()
         grid[name] = [int(value) if value.is_integer() else value for value in sorted(values)]
     return dataclasses.replace(
         plan,
@@ -86,8 +87,7 @@ def run_power(plan: PowerPlan, jobs: int, out: Path | None) -> None:
     write_csv(result.table, summary)
     report.write_text(power_report(result), encoding="utf-8")
 
-    if result.table["rejection_rate"].notna().any():
-        print_table(console, power_tables.rates_table(result, intervals=False))
+    print_table(console, power_tables.rates_table(result, intervals=False))
     if result.liberal_methods():
         console.print(f"{power_tables.LIBERAL} Too many false positives: its power means nothing.")
     print_table(console, power_tables.estimates_table(result))

@@ -1,4 +1,12 @@
+from .niches import association_heatmap as association_heatmap
+from .niches import marker_overlay as marker_overlay
+from .niches import niche_compositions as niche_compositions
+from .niches import niche_face as niche_face
+from .niches import niche_map as niche_map
+from .niches import niche_simplex as niche_simplex
+from .power import estimate_curves as estimate_curves
 from .power import power_curves as power_curves
+from .power import power_surface as power_surface
 from .power import pvalue_qq as pvalue_qq
 from .power_report import power_report as power_report
 from .tissue import tissue_map as tissue_map

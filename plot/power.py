@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 from scipy import special
 
-from .style import GREY, INK, axes, colour, legend, literal
+from .style import GREY, INK, axes, colour, heatmap, legend, literal
 
 
 def power_curves(
@@ -76,4 +76,32 @@ def pvalue_qq(pvalues: ArrayLike, *, series: int = 0, ax: Axes | None = None) ->
             rasterized=True,
         )
     ax.set(xlabel="Expected −log₁₀ p", ylabel="Observed −log₁₀ p", ylim=(-0.05, top + 0.15))
+    return ax
+
+
+def power_surface(summary: pd.DataFrame, x: str, y: str, *, ax: Axes | None = None) -> Axes:
+    """One method's rejection (or detection) rate over two grid columns."""
+    if summary.duplicated([x, y]).any():
+        raise ValueError(f"summary has several rows for one {x} and {y}. Select one method.")
+    rates = 100 * summary.pivot(index=y, columns=x, values="rejection_rate").iloc[::-1]
+    ax = heatmap(rates, "Power (%)", limits=(0, 100), ax=ax)
+    for (row, column), rate in np.ndenumerate(rates.to_numpy()):
+        shade = "white" if rate > 60 else "black"
+        ax.text(column, row, f"{rate:.0f}", ha="center", va="center", color=shade, size=9)
+    ax.set(xlabel=literal(x), ylabel=literal(y))
+    return ax
+
+
+def estimate_curves(summary: pd.DataFrame, x: str, *, ax: Axes | None = None) -> Axes:
+    """Each method's mean estimate against one grid column, with bars of one standard deviation."""
+    ax, handles = axes(ax), {}
+    for place, (method, rows) in enumerate(summary.groupby("method", sort=False)):
+        rows = rows.sort_values(x)
+        handles[method] = ax.errorbar(
+            rows[x], rows["estimate"], rows["empirical_se"], marker="o", color=colour(place)
+        )
+    if summary[x].min() > 0 and summary[x].max() > 30 * summary[x].min():
+        ax.set_xscale("log")
+    ax.set(xlabel=literal(x), ylabel="Mean estimate")
+    legend(ax, handles)
     return ax

@@ -12,7 +12,7 @@ from ..validation.performance import highest_valid_rate
 from ..validation.power import PowerStudy
 from . import power_tables
 from .html import embedded, render
-from .power import power_curves, pvalue_qq
+from .power import estimate_curves, power_curves, power_surface, pvalue_qq
 from .style import literal
 from .tissue import tissue_map
 
@@ -31,6 +31,8 @@ def power_report(result: PowerStudy) -> str:
         liberal=result.liberal_methods(),
         highest_rate=highest_valid_rate(result.plan.alpha, result.plan.replicates),
         curves=_curves(result),
+        surface=_surface(result),
+        estimate_curves=_estimates(result),
         most_settings=_MOST_SETTINGS,
         rates=power_tables.rates_table(result, intervals=True),
         designs=power_tables.designs_table(result),
@@ -43,10 +45,10 @@ def power_report(result: PowerStudy) -> str:
     )
 
 
-def _panels(n: int, height: float = 3.0) -> tuple[Figure, list[Any]]:
+def _panels(n: int, height: float = 3.0, width: float = 2.6) -> tuple[Figure, list[Any]]:
     across = min(n, _PANELS_ACROSS)
     down = math.ceil(n / across)
-    figure = Figure(figsize=(max(2.6 * across, 7), height * down), layout="constrained")
+    figure = Figure(figsize=(max(width * across, 7), height * down), layout="constrained")
     return figure, [figure.add_subplot(down, across, place + 1) for place in range(n)]
 
 
@@ -69,7 +71,9 @@ def _curves(result: PowerStudy) -> list[tuple[str, str]]:
         for place, (ax, (effect, part)) in enumerate(zip(panels, parts, strict=True)):
             reference = plan.alpha if effect == 0 else plan.target_power
             power_curves(part, x, reference=reference, invalid=result.liberal_methods(), ax=ax)
-            ax.set(xlabel=literal(plan.label(x)), ylabel="" if place else "Studies with p ≤ α")
+            ax.set(
+                xlabel=literal(plan.label(x)), ylabel="" if place else "Studies with a detection"
+            )
             if effect is not None:
                 title = f"Power\n{plan.label(plan.effect or '')} {effect:g}"
                 ax.set_title(literal(title if effect else "False positives\nno effect"), size=10)
@@ -80,6 +84,38 @@ def _curves(result: PowerStudy) -> list[tuple[str, str]]:
         setting = plan.describe(dict(zip(plan.settings, values, strict=True)))
         figures.append((setting, embedded(figure)))
     return figures
+
+
+def _surface(result: PowerStudy) -> str | None:
+    """Where no null stands beside the effects, as for recovery, a surface reads better."""
+    plan, table = result.plan, result.table.dropna(subset="rejection_rate")
+    if (
+        not (plan.size and plan.effect)
+        or plan.settings
+        or table.empty
+        or (table[plan.effect] == 0).any()
+    ):
+        return None
+    groups = list(table.groupby("method", sort=False))
+    figure, panels = _panels(len(groups), width=3.5)
+    for ax, (method, rows) in zip(panels, groups, strict=True):
+        power_surface(rows, plan.size, plan.effect, ax=ax)
+        ax.set(xlabel=literal(plan.label(plan.size)), ylabel=literal(plan.label(plan.effect)))
+        ax.set_title(literal(method), size=10)
+    return embedded(figure)
+
+
+def _estimates(result: PowerStudy) -> str | None:
+    plan, table = result.plan, power_tables.only_estimates(result)
+    if table.empty or not (x := plan.size or plan.effect):
+        return None
+    others = [name for name in plan.grid if name != x]
+    groups = list(table.groupby(others, sort=False, dropna=False)) if others else [((), table)]
+    figure, panels = _panels(min(len(groups), _MOST_SETTINGS))
+    for ax, (values, rows) in zip(panels, groups, strict=False):
+        estimate_curves(rows, x, ax=ax).set_xlabel(literal(plan.label(x)))
+        ax.set_title(literal(plan.describe(dict(zip(others, values, strict=True)))), size=10)
+    return embedded(figure)
 
 
 def _examples(result: PowerStudy) -> list[tuple[str, Any]]:

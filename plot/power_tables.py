@@ -18,9 +18,11 @@ class TextTable:
     rows: list[list[str]]
 
 
-def rates_table(result: PowerStudy, *, intervals: bool) -> TextTable:
+def rates_table(result: PowerStudy, *, intervals: bool) -> TextTable | None:
     """A row for each method and design: its false-positive rate, then its power at each effect."""
     plan, table = result.plan, result.table
+    if table["rejection_rate"].isna().all():
+        return None
     keys = ["method", *plan.settings, *filter(None, [plan.size])]
     effects = sorted(table[plan.effect].unique(), key=abs) if plan.effect else []
     headers = [plan.label(key) for key in keys]
@@ -55,12 +57,17 @@ def designs_table(result: PowerStudy) -> TextTable | None:
     return TextTable([*map(plan.label, keys), *result.study.methods], rows)
 
 
-def estimates_table(result: PowerStudy) -> TextTable | None:
-    """Mean estimates, for methods that give no p-value."""
+def only_estimates(result: PowerStudy) -> pd.DataFrame:
+    """The summary's rows that have an estimate and no rate."""
     table = result.table
     if "estimate" not in table:
-        return None
-    table = table[table["rejection_rate"].isna() & table["estimate"].notna()]
+        return table[:0]
+    return table[table["rejection_rate"].isna() & table["estimate"].notna()]
+
+
+def estimates_table(result: PowerStudy) -> TextTable | None:
+    """Mean estimates, for methods that give no p-value."""
+    table = only_estimates(result)
     keys = ["method", *result.plan.grid]
     rows = [
         [str(row[key]) for key in keys] + [f"{row['estimate']:.3g}", f"{row['empirical_se']:.2g}"]

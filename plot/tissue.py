@@ -6,10 +6,22 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
 from .style import GREY, axes, colour, legend
 
 _MOST_TYPES = 8
+
+
+def one_image(cells: CellsLike, sample: Hashable | None) -> Cells:
+    """The named image, or the first."""
+    tissue = as_cells(cells, marks=())
+    return tissue.image(tissue.samples[0] if sample is None else sample)
+
+
+def dot_size(n_cells: int) -> float:
+    """A diameter in points at which an image's cells nearly touch."""
+    return float(np.clip(150 / np.sqrt(max(n_cells, 1)), 0.3, 6))
 
 
 def tissue_map(
@@ -24,11 +36,11 @@ def tissue_map(
     By default the eight commonest types are coloured.
     """
     cells = as_cells(cells, marks=())
-    image, ax = cells.image(cells.samples[0] if sample is None else sample), axes(ax)
+    image, ax = one_image(cells, sample), axes(ax)
     if types is None:
         commonest = np.argsort(-np.bincount(cells.type_codes), kind="stable")[:_MOST_TYPES]
         types = [cells.types[code] for code in commonest]
-    size = float(np.clip(150 / np.sqrt(max(len(image), 1)), 0.3, 6))
+    size = dot_size(len(image))
     dots: dict[str, Any] = {
         "marker": "o",
         "linestyle": "",

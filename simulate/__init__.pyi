@@ -7,6 +7,12 @@ from .compose import thin as thin
 from .fields import GaussianField as GaussianField
 from .fields import add_field_mark as add_field_mark
 from .fields import gaussian_field as gaussian_field
+from .niche_cells import add_niche_marker as add_niche_marker
+from .niche_cells import default_composition as default_composition
+from .niche_cells import niche_tissue as niche_tissue
+from .niche_cells import true_weights as true_weights
+from .niche_maps import NicheMap as NicheMap
+from .niche_maps import niche_map as niche_map
 from .outlines import ragged_window as ragged_window
 from .pilot import from_pilot as from_pilot
 from .planting import plant_attraction as plant_attraction

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from ..tissue import checks
 from ..tissue.arrays import Floats, Seed
+from ..tissue.bumps import TAPS, bump
 from ..tissue.cells import Cells
-from ..tissue.compiled import inlined, kernel
+from ..tissue.compiled import kernel
 from ..tissue.windows import Bounds, WindowLike, as_window
 from .points import DEFAULT_WINDOW, check_size
-
-_TAPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,7 @@ class GaussianField:
         columns = (xs.ravel() - self.bounds[0]) / step + 1
         rows = (ys.ravel() - self.bounds[1]) / step + 1
         for places, size in zip((rows, columns), self.noise.shape, strict=True):
-            if len(places) and not (places.min() >= 0 and places.max() < size - _TAPS + 1):
+            if len(places) and not (places.min() >= 0 and places.max() < size - TAPS + 1):
                 raise ValueError(f"The field covers only {self.bounds}; x and y must lie within.")
         return _smooth(self.noise, rows, columns).reshape(xs.shape)
 
@@ -47,7 +46,7 @@ def gaussian_field(
     """Draw a field over a window's bounding box. Call the result as `field(x, y)`."""
     scale = checks.positive("scale", scale)
     xmin, ymin, xmax, ymax = bounds = as_window(window).bounds
-    shape = [int(side / _step(scale)) + _TAPS + 2 for side in (ymax - ymin, xmax - xmin)]
+    shape = [int(side / _step(scale)) + TAPS + 2 for side in (ymax - ymin, xmax - xmin)]
     check_size(math.prod(shape), "field nodes")
     return GaussianField(bounds, scale, np.random.default_rng(rng).standard_normal(shape))
 
@@ -71,29 +70,18 @@ def _step(scale: float) -> float:
     return scale / math.sqrt(2)
 
 
-@inlined
-def _bump(place: float, weights: Floats) -> None:
-    """exp(−d²/2) at each tap. Successive ratios are geometric, so two exponentials do."""
-    distance = place - int(place) + (_TAPS // 2 - 1)
-    weight, ratio = math.exp(-distance * distance / 2), math.exp(distance - 0.5)
-    for tap in range(_TAPS):
-        weights[tap] = weight
-        weight *= ratio
-        ratio *= 1 / math.e
-
-
 @kernel
 def _smooth(noise: Floats, rows: Floats, columns: Floats) -> Floats:
     values = np.empty(len(rows))
-    down, across = np.empty(_TAPS), np.empty(_TAPS)
+    down, across = np.empty(TAPS), np.empty(TAPS)
     for i in range(len(rows)):
-        _bump(rows[i], down)
-        _bump(columns[i], across)
+        bump(rows[i], down)
+        bump(columns[i], across)
         row, column = int(rows[i]), int(columns[i])
         total = 0.0
-        for j in range(_TAPS):
+        for j in range(TAPS):
             line = 0.0
-            for k in range(_TAPS):
+            for k in range(TAPS):
                 line += across[k] * noise[np.uint64(row + j), np.uint64(column + k)]
             total += down[j] * line
         values[i] = total / math.sqrt(math.pi)

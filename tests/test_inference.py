@@ -72,8 +72,8 @@ def test_random_subsets_are_uniform():
 
 def combine(scores, null):
     def patient(score):
-        value = np.full((1, 2), float(score))
-        return lambda tests, n: Draws(value, value, null((1, 2, n)))
+        value = np.full((1, 1), float(score))
+        return lambda tests, n: Draws(value, value, null((1, 1, n)))
 
     evidence = patients.across_patients(list(map(patient, scores)), np.ones((len(scores), 1)), 9999)
     return evidence.pvalues("greater")[0]

@@ -4,6 +4,11 @@ import difflib
 import math
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .arrays import Floats
 
 
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
@@ -30,6 +35,27 @@ def whole(name: str, value: object, low: int = 1, high: float = math.inf) -> int
         allowed = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
         raise ValueError(f"{name} must be a whole number {allowed}, not {value!r}.")
     return int(value)
+
+
+def numbers(name: str, values: Any, ndim: Collection[int], *, missing: bool = False) -> Floats:
+    """Return `values` as a contiguous array of finite floats, or with `missing`, also NaN."""
+    try:
+        if hasattr(values, "to_numpy"):  # pandas's own missing value needs converting
+            values = values.to_numpy(dtype=float, na_value=np.nan)
+        array: Floats = np.asarray(values, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold only numbers ({error}).") from None
+    if array.ndim not in ndim:
+        wanted = " or ".join(map(str, ndim))
+        raise ValueError(f"{name} must have {wanted} dimensions, not shape {array.shape}.")
+    bad = np.isinf(array) if missing else ~np.isfinite(array)
+    if bad.any():
+        rows = np.unique(np.nonzero(np.atleast_1d(bad))[0]).tolist()
+        raise ValueError(
+            f"{name} must be finite, but rows {listing(rows)} (counting from 0) hold "
+            f"{array[bad].flat[0]}. Mend or drop those rows."
+        )
+    return array
 
 
 def one_of(name: str, value: object, options: Collection[object]) -> None:

@@ -1,10 +1,12 @@
 """Whatever a user passes as `cells`, as Cells."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from . import checks
+from .arrays import Floats
 from .cells import Cells
 
 # Cells, a DataFrame with x, y, cell_type (and sample, patient), or an AnnData.
@@ -28,6 +30,50 @@ def as_cells(cells: CellsLike, *, marks: Sequence[str] | None = None) -> Cells:
             "For a file, use read_cells(path)."
         )
     return cells_from_frame(cells, "x", "y", "cell_type", None, None, None, marks)
+
+
+def marker_table(cells: CellsLike, markers: Any) -> tuple[list[Hashable], Floats]:
+    """The names and values (cells × markers) of markers given by name or as a table.
+
+    A name is a mark, a column, or an AnnData's variable. Only those of a sparse X are made dense.
+    """
+    if isinstance(markers, str):
+        markers = [markers]
+    if isinstance(markers, Mapping):
+        names, columns = list(markers), list(markers.values())
+    elif np.ndim(markers) == 2:
+        values = checks.numbers("markers", dense(markers), (2,), missing=True)
+        names, columns = list(getattr(markers, "columns", range(values.shape[1]))), list(values.T)
+    else:
+        names = list(markers)
+        columns = [cell_values(cells, name, "markers") for name in names]
+    if not names or len(set(names)) < len(names):
+        raise ValueError(f"markers must be at least one, each once, not {checks.listing(names)}.")
+    return names, np.column_stack([cell_values(cells, each, "markers") for each in columns])
+
+
+def cell_values(cells: CellsLike, given: Any, argument: str) -> Floats:
+    """A number for each cell, perhaps NaN, given by a marker's name or as the values themselves."""
+    if np.ndim(given) == 0:
+        table = cells.marks if isinstance(cells, Cells) else getattr(cells, "obs", cells)
+        variables = getattr(cells, "var_names", ())
+        if given in table:
+            argument, given = repr(given), table[given]
+        elif given in variables:
+            given = cells[:, given].X
+        else:
+            checks.one_of(argument, given, [*table, *variables])
+    values = checks.numbers(argument, dense(given), (1, 2), missing=True)
+    if values.size != len(cells):
+        raise ValueError(
+            f"{argument} needs a value for each of {len(cells):,} cells, not shape {values.shape}."
+        )
+    return values.ravel()
+
+
+def dense(values: Any) -> Any:
+    """A sparse matrix as an array; anything else as it is."""
+    return values.toarray() if hasattr(values, "toarray") else values
 
 
 def _frame_from_anndata(adata: Any) -> Any:

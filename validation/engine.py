@@ -42,7 +42,8 @@ def run_study(
         `generate(rng=…, **condition)` returns one dataset, of any kind.
     analyses
         `{name: f}`, where `f(data, rng=…)` returns a p-value, a result with `.pvalue`, or a
-        mapping of numbers (`pvalue`, `estimate`, `se`, `ci_low`, `ci_high`, `truth`, others).
+        mapping of numbers (`pvalue` or `detected`, `estimate`, `se`, `ci_low`, `ci_high`,
+        `truth`, others).
         An exception or a NaN is kept as a failure, and the replicate is not redrawn.
     grid
         `{name: values}` for every combination, or a list or table of conditions.

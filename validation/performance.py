@@ -15,10 +15,18 @@ def highest_valid_rate(alpha: float, n: Any) -> Any:
     return alpha + 3 * np.sqrt(alpha * (1 - alpha) / np.maximum(n, 1))
 
 
-def rejection_rates(pvalues: Floats, groups: Ints, n_groups: int, alpha: float) -> dict[str, Any]:
-    """The share of each group's p-values at or below alpha, with a 95% Wilson interval."""
+def rejection_rates(
+    results: pd.DataFrame, groups: Ints, n_groups: int, alpha: float
+) -> dict[str, Any]:
+    """The share of each group's p-values at or below alpha, with a 95% Wilson interval.
+
+    An analysis with no p-value can return whether it `detected` its target instead.
+    """
     from statsmodels.stats.proportion import proportion_confint  # slow to load
 
+    pvalues = results["pvalue"].to_numpy()
+    if "detected" in results:
+        pvalues = np.where(np.isnan(pvalues), 1 - results["detected"], pvalues)
     n = np.bincount(groups, ~np.isnan(pvalues), n_groups)
     # 1 − 0.95 is a little over 0.05 in floating point, and must still reject.
     rejected = np.bincount(groups, pvalues <= alpha * (1 + 1e-12), n_groups)

@@ -174,7 +174,7 @@ class PowerStudy:
         plan, method = self.plan, self.study.methods[0]
         own = self.table[(self.table["method"] == method) & self.table["rejection_rate"].notna()]
         if own.empty:
-            return f"The {method} method gave no p-value, so its power is unknown."
+            return self._say_estimates(method)
         if method in self.liberal_methods():
             return (
                 f"The {method} test cannot be trusted here: with no effect it rejects up to "
@@ -197,6 +197,17 @@ class PowerStudy:
         sentence = self._say(reached.sort_values(order, key=abs).iloc[0])
         return f"{sentence[0].upper()}{sentence[1:]}."
 
+    def _say_estimates(self, method: str) -> str:
+        own = self.table[self.table["method"] == method]
+        if "estimate" not in own or own["estimate"].isna().all():
+            return f"The {method} method gave no p-value, so its power is unknown."
+        ends = own.loc[[own["estimate"].idxmax(), own["estimate"].idxmin()]].to_dict("records")
+        high, low = (
+            f"{row['estimate']:.3g} ({self.plan.describe({n: row[n] for n in self.plan.grid})})"
+            for row in ends
+        )
+        return f"The mean estimate of {method} runs from {high} down to {low}."
+
     def _say(self, row: Any) -> str:
         plan = self.plan
         size = ""
@@ -206,14 +217,16 @@ class PowerStudy:
             size = f"with {row[plan.size]:g} {unit}, "
         effect = f"{plan.label(plan.effect)} {row[plan.effect]:g}" if plan.effect else "the effect"
         setting = plan.describe({name: row[name] for name in plan.settings})
+        effect += f" ({setting})" if setting else ""
         level = (
             "its false-positive rate was not measured"
             if pd.isna(row["false_positive_rate"])
             else f"gives a false positive in {row['false_positive_rate']:.1%} when there is none"
         )
         failed = f" ({row['n_failed']} studies with no answer left out)" * bool(row["n_failed"])
+        kind = "test" if self.study.replicates["pvalue"].notna().any() else "analysis"
         return (
-            f"{size}the {row['method']} test detects {effect}{f' ({setting})' * bool(setting)} in "
+            f"{size}the {row['method']} {kind} detects {effect} in "
             f"{row['rejection_rate']:.0%} of studies (95% interval {100 * row['ci_low']:.0f}–"
             f"{row['ci_high']:.0%}), and {level}{failed}"
         )

@@ -101,7 +101,7 @@ class Study:
         n = np.bincount(groups, minlength=n_groups)
         columns = {"_condition": condition, "_analysis": analysis}
         columns |= {"n": n, "n_failed": self.n_replicates - n}
-        columns |= rejection_rates(results["pvalue"].to_numpy(), groups, n_groups, alpha)
+        columns |= rejection_rates(results, groups, n_groups, alpha)
         if "estimate" in results:
             true_values = self._true_values(truth, results)
             columns |= estimate_performance(results, true_values, groups, n_groups, alpha)

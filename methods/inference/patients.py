@@ -26,22 +26,24 @@ SHARED_BIAS = 0.15
 PatientDraws: TypeAlias = Callable[[Ints, int], Draws]
 
 
-def across_patients(patients: Sequence[PatientDraws], weights: Floats, n_draws: int) -> Evidence:
+def across_patients(
+    patients: Sequence[PatientDraws], weights: Floats, n_draws: int, ways: int = 1
+) -> Evidence:
     """Combine patients. `weights` (patients × tests) is 0 where a patient has nothing to say."""
     n_patients, n_tests = weights.shape
     standards: dict[int, tuple[Floats, Floats]] = {}
-    scores = np.full((2, n_patients, n_tests, 2), np.nan)
-    second, third = np.zeros((2, n_tests, 2))
+    scores = np.full((2, n_patients, n_tests, ways), np.nan)
+    second, third = np.zeros((2, n_tests, ways))
 
     def draw(tests: Ints, n: int) -> Draws:
-        totals, null = np.zeros((2, len(tests), 2)), np.zeros((len(tests), 2, n))
+        totals, null = np.zeros((2, len(tests), ways)), np.zeros((len(tests), ways, n))
         for patient in np.flatnonzero(weights[:, tests].any(axis=1)).tolist():
             places = np.flatnonzero(weights[patient, tests])
             own = tests[places]
             draws = patients[patient](own, n)
             is_first = patient not in standards
             if is_first:
-                standards[patient] = np.zeros((n_tests, 2)), np.zeros((n_tests, 2))
+                standards[patient] = np.zeros((n_tests, ways)), np.zeros((n_tests, ways))
             centre, factor = standards[patient]
             if is_first:
                 centre[own], variance, skew = _moments(draws.null)

@@ -70,6 +70,11 @@ class Draws:
     lower: Floats
     null: Floats
 
+    @classmethod
+    def of(cls, values: Floats) -> "Draws":
+        """One-way tests, from rows that hold the observed statistic and then its draws."""
+        return cls(values[:, :1], values[:, :1], values[:, None, 1:])
+
     def extremes(self) -> Ints:
         """Counts of shape (2 tails, tests, ways)."""
         return count_extremes(self.upper, self.lower, self.null)
@@ -98,16 +103,22 @@ class Evidence:
         use_less = less < greater if alternative == "two-sided" else alternative == "less"
         return np.asarray(np.where(use_less, *self.tails.argmax(axis=-1)[::-1]))
 
-    def refined_pvalues(
-        self, alternative: str, family: Callable[[Floats], Floats], rows: Ints, fdr: float
+    def table_pvalues(
+        self, others: Floats, rows: Ints, mirrors: Ints, alternative: str, fdr: float
     ) -> Floats:
-        """p-values, with more draws wherever only their number stands in the way of q ≤ `fdr`.
+        """A table's p-values, with more draws wherever only their number keeps q above `fdr`.
 
-        `family(pvalues)` gives the whole table's p-values, in which test i is at `rows[i]`.
+        Test i fills `rows[i]` and `mirrors[i]`, and `others` has the rest.
         """
+
+        def family(pvalues: Floats) -> Floats:
+            table = others.copy()
+            table[rows] = table[mirrors] = pvalues
+            return table
+
         pvalues, tails = self.pvalues(alternative), self.tails.copy()
         sides = 2 if alternative == "two-sided" else 1
-        enough = min(2 * sides * len(family(pvalues)) / fdr, MAX_RESAMPLES)
+        enough = min(2 * sides * len(others) / fdr, MAX_RESAMPLES)
         n_draws = self.first.null.shape[-1]
         extremes = np.rint(np.nan_to_num(tails) * (1 + n_draws) - 1).astype(np.int64)
         waiting = self.resampled.copy()
@@ -115,7 +126,7 @@ class Evidence:
             waiting &= pvalues <= sides * tail_probability(np.array(1), n_draws) * (1 + 1e-9)
             if (
                 not waiting.any()
-                or (benjamini_hochberg(family(pvalues))[rows][waiting] <= fdr).all()
+                or (benjamini_hochberg(family(pvalues))[rows][waiting] < fdr).all()
             ):
                 break
             tests = np.flatnonzero(waiting)
@@ -125,7 +136,7 @@ class Evidence:
             n_draws += extra
             tails[:, tests] = tail_probability(extremes[:, tests], n_draws)
             pvalues = choose_tail(tails.max(axis=-1), alternative)
-        return pvalues
+        return family(pvalues)
 
 
 def pooled_evidence(draw: Callable[[Ints, int], Draws], n_tests: int, n_draws: int) -> Evidence:

@@ -26,7 +26,7 @@ from .anchor_fields import TAPERED
 from .label_shift import expected_pairs, informative, label_shift
 from .nearest_count import nearest_counts
 from .pair_counts import PairCounts, count_pairs
-from .pair_tables import all_pairs, pair_table, reasons, samples_used, table_pvalues
+from .pair_tables import all_pairs, pair_table, reasons, samples_used
 from .torus import torus_counts
 
 if TYPE_CHECKING:
@@ -166,7 +166,7 @@ def colocalisation(
         rows = np.flatnonzero(a < b if symmetric else a != b)
         mirrors = b[rows] * len(cells.types) + a[rows] if symmetric else rows
         tests = _resample(pieces, counts, a[rows], b[rows], float(radius), method, n_resamples, rng)
-        pvalues = table_pvalues(tests.evidence, pvalues, rows, mirrors, alternative, fdr)
+        pvalues = tests.evidence.table_pvalues(pvalues, rows, mirrors, alternative, fdr)
         estimates[rows] = estimates[mirrors] = tests.estimates
         usable[:, rows] = usable[:, mirrors] = tests.usable
     columns = {
@@ -206,10 +206,10 @@ def _resample(
     count = nearest_counts if method == "published" else torus_counts
 
     def draw(tests: Ints, n: int) -> Draws:
-        total = np.zeros((len(tests), 1, 1 + n))
+        total = np.zeros((len(tests), 1 + n))
         for piece in pieces:
-            total[:, 0] += count(piece, a[tests], b[tests], radius, n, generator)
-        return Draws(total[..., 0], total[..., 0], total[..., 1:])
+            total += count(piece, a[tests], b[tests], radius, n, generator)
+        return Draws.of(total)
 
     usable = (counts.type_counts[:, a] > 0) & (counts.type_counts[:, b] > 0)
     evidence = pooled_evidence(draw, len(a), n_resamples)

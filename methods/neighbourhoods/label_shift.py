@@ -39,6 +39,11 @@ def expected_pairs(counts: PairCounts, a: Ints, b: Ints) -> Floats:
     return np.asarray((n[:, a] * per_cell[:, b] + n[:, b] * per_cell[:, a]) / 2)
 
 
+def reliability(expected: Floats) -> Floats:
+    """A weight up to 1. Scores with hardly a pair to expect would only dilute the others."""
+    return np.asarray(np.sqrt(expected / (expected + _PAIRS_FOR_HALF_WEIGHT)))
+
+
 def label_shift(
     pieces: list[Piece],
     counts: PairCounts,
@@ -75,13 +80,14 @@ def label_shift(
         _standardise(totals, allowance, upper, lower, null)
         return Draws(upper, lower, null)
 
-    # Patients with hardly a pair to expect would only dilute the others.
     expected = np.where(usable, counts.expected[:, a, b], 0)
     typical = np.array(
         [expected[own].sum(axis=0) / len({pieces[i].sample for i in own}) for own in patients]
     )
-    weights = np.sqrt(typical / (typical + _PAIRS_FOR_HALF_WEIGHT))
-    return across_patients([functools.partial(draw, own) for own in patients], weights, n_draws)
+    weights = reliability(typical)
+    return across_patients(
+        [functools.partial(draw, own) for own in patients], weights, n_draws, ways=2
+    )
 
 
 def _crowding(counts: PairCounts, a: Ints, b: Ints) -> Floats:

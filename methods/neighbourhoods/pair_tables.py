@@ -11,7 +11,6 @@ from ...tissue.arrays import Array, Bools, Floats, Ints
 from ...tissue.cells import Cells
 from ..inference.multiplicity import benjamini_hochberg
 from ..inference.pieces import Piece
-from ..inference.resampling import Evidence
 from .pair_counts import PairCounts
 
 if TYPE_CHECKING:
@@ -28,19 +27,6 @@ def all_pairs(n_types: int) -> tuple[Ints, Ints]:
             "Check that cell_type is not a column of ids or measurements."
         )
     return np.divmod(np.arange(n_types**2), n_types)
-
-
-def table_pvalues(
-    evidence: Evidence, others: Floats, rows: Ints, mirrors: Ints, alternative: str, fdr: float
-) -> Floats:
-    """A table's p-values: test i fills `rows[i]` and `mirrors[i]`, and `others` the rest."""
-
-    def family(pvalues: Floats) -> Floats:
-        table = others.copy()
-        table[rows] = table[mirrors] = pvalues
-        return table
-
-    return family(evidence.refined_pvalues(alternative, family, rows, fdr))
 
 
 def samples_used(pieces: list[Piece], usable: Bools, n_samples: int) -> Bools:

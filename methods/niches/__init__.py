@@ -1,0 +1,1 @@
+"""Niches: recurring local mixtures of cell types."""

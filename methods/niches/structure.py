@@ -1,0 +1,170 @@
+"""Does tissue have niches: do its types vary together, beyond their own clustering?
+
+They can do so in two ways, which are tested apart and combined by Bonferroni's rule.
+
+*Together*: some pairs of types lie nearer each other than they do to the other cells. This is
+the label-shift statistic, summed over pairs, so a density that all types share does not count.
+
+*Apart*: types fill one another's gaps, so their total density is more even than independent
+types would make it. This finds niches that each have a single type.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ...tissue import checks
+from ...tissue.arrays import Floats, Ints, Seed
+from ...tissue.compiled import kernel, over_threads
+from ...tissue.convert import CellsLike
+from ..inference.patients import across_patients
+from ..inference.pieces import Piece, by_patient, prepare
+from ..inference.resampling import Draws, check_options
+from ..inference.results import TestResult
+from ..neighbourhoods.anchor_fields import TAPERED
+from ..neighbourhoods.label_shift import label_shift, reliability
+from ..neighbourhoods.pair_counts import count_pairs
+from ..neighbourhoods.pair_tables import all_pairs
+from ..simplex.components import Components
+from ..simplex.t_ratio import MAX_CORNERS, t_ratio
+from .sites import site_densities
+
+_TOGETHER_SHARE = 0.7  # of the significance level
+_PAIR_REACH = 2.0  # radii; cells this far apart still share a site
+_MOST_PIXELS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class NicheTestResult(TestResult):
+    """Also each part's own p-value, and the t-ratio of k archetypes (which is the `estimate`)."""
+
+    pvalue_together: float = math.nan
+    pvalue_apart: float = math.nan
+    t_ratio: float = math.nan
+
+
+def niche_test(
+    cells: CellsLike, k: int, *, radius: float = 25.0, n_resamples: int = 999, rng: Seed = None
+) -> NicheTestResult:
+    """Test whether types vary together at the scale of sites of this radius (25 µm by default).
+
+    The null keeps each type's own clustering and any density that all types share. Differences
+    between images are not evidence. In packed tissue, patches of one type must push others
+    aside, which counts as lying apart; `pvalue_together` alone is not moved by that.
+
+    `k` bears only on the t-ratio, which says how like a simplex the sites are (1 is exactly).
+    """
+    check_options("greater", n_resamples)
+    checks.whole("k", k, 2, MAX_CORNERS)
+    reach = _PAIR_REACH * checks.positive("radius", radius)
+    (cells, pieces), generator = prepare(cells, reach), np.random.default_rng(rng)
+    patients = [[pieces[place] for place in own] for own in by_patient(pieces)]
+    parts = [
+        across_patients(
+            [functools.partial(draw, own, radius, generator) for own in patients],
+            np.ones((len(patients), 1)),
+            n_resamples,
+        )
+        for draw in (_together, _apart)
+    ]
+    pvalues = np.array([part.pvalues("greater")[0] for part in parts])
+    shares = np.array([_TOGETHER_SHARE, 1 - _TOGETHER_SHARE]) * np.isfinite(pvalues)
+    answered = bool(shares.any())
+    adjusted = np.where(shares > 0, pvalues * shares.sum() / np.maximum(shares, 1e-9), np.inf)
+    first, ratio = parts[int(adjusted.argmin())].first, math.nan
+    if answered:
+        values = site_densities(cells, radius=radius, rng=generator).densities.to_numpy()
+        components = Components.of(values, k - 1)
+        if components.span(k - 1):
+            scores = components.scores(values)
+            ratio = t_ratio(scores / scores[:, 0].std(), "archetypes", generator)[0]
+    return NicheTestResult(
+        statistic=float(first.upper[0, 0]) if answered else math.nan,
+        pvalue=float(min(adjusted.min(), 1)) if answered else math.nan,
+        estimate=ratio,
+        null_distribution=first.null[0, 0] if answered else np.empty(0),
+        method="calibrated",
+        null="Within each image the types are independent of one another, apart from a density "
+        "that they all share. Each may form clusters of its own.",
+        reason="" if answered else "No image has two types and room to shift them at this radius.",
+        pvalue_together=float(pvalues[0]),
+        pvalue_apart=float(pvalues[1]),
+        t_ratio=ratio,
+    )
+
+
+def _together(
+    pieces: list[Piece], radius: float, rng: np.random.Generator, _: Ints, n: int
+) -> Draws:
+    counts, (a, b) = count_pairs(pieces, _PAIR_REACH * radius), all_pairs(pieces[0].n_types)
+    a, b = a[a < b], b[a < b]
+    first = label_shift(pieces, counts, a, b, _PAIR_REACH * radius, TAPERED, n + n % 2, rng).first
+    # Shifts come in opposite pairs, and A moved one way is B moved the other.
+    opposite = np.arange(n) ^ 1
+    scores = np.column_stack(
+        [first.upper.min(axis=1), np.minimum(first.null[:, 0, :n], first.null[:, 1, opposite])]
+    )
+    weights = reliability(counts.expected[:, a, b].mean(axis=0))
+    return Draws.of(np.sum(weights[:, None] * np.maximum(scores, 0), axis=0)[None])
+
+
+def _apart(pieces: list[Piece], radius: float, rng: np.random.Generator, _: Ints, n: int) -> Draws:
+    """Minus the variance of the total density, with each type moved round a torus on its own."""
+    shifts = rng.random((1 + n, pieces[0].n_types, 2))
+    shifts[0] = 0
+    return Draws.of(
+        -sum((_total_variance(piece, radius, shifts) for piece in pieces), np.zeros((1, 1 + n)))
+    )
+
+
+def _total_variance(piece: Piece, radius: float, shifts: Floats) -> Floats:
+    present = np.flatnonzero(piece.type_counts)
+    sides = np.ptp(piece.y), np.ptp(piece.x)
+    shape = np.clip(np.rint(np.array(sides) / radius + 0.01), 1, _MOST_PIXELS).astype(np.int64)
+    if len(present) < 2 or shape.max() < 3:
+        return np.zeros(len(shifts))
+    rows, columns = (
+        ((values - values.min()) / (side or 1) * size * (1 - 1e-7)).astype(np.int64)
+        for values, side, size in zip((piece.y, piece.x), sides, shape, strict=True)
+    )
+    places = np.ravel_multi_index((piece.type_codes, rows, columns), (piece.n_types, *shape))
+    counts = np.bincount(places, minlength=piece.n_types * shape.prod()).reshape(-1, *shape)[
+        present
+    ]
+    one_cell = np.zeros((1, *shape))
+    one_cell[0, 0, 0] = 1
+    smooth = ndimage.gaussian_filter(np.concatenate([counts, one_cell]), (0, 1, 1), mode="wrap")
+    smooth -= smooth.mean(axis=(1, 2), keepdims=True)
+    steps = (shifts[:, present] * shape).astype(np.int64, order="C")
+    tiled = np.tile(smooth[:-1].astype(np.float32), (1, 2, 2))
+    variances = np.concatenate(
+        over_threads(lambda i, j: _summed_squares(tiled, steps[i:j]), len(steps), counts.size / 4)
+    )
+    # Cells that cannot overlap are evener than points whatever their types. They can at most
+    # remove the counting noise, so the observed variance is given all of it back.
+    variances[0] += len(piece.x) * np.square(smooth[-1]).sum()
+    return np.asarray(variances / len(piece.x))
+
+
+@kernel
+def _summed_squares(tiled: Floats, steps: Ints) -> Floats:
+    n_rows, n_columns = tiled.shape[1] // 2, tiled.shape[2] // 2
+    result, total = np.zeros(len(steps)), np.empty((n_rows, n_columns), np.float32)
+    for draw in range(len(steps)):
+        total[:] = 0
+        for code in range(len(tiled)):
+            down, across = steps[draw, code, 0], steps[draw, code, 1]
+            for row in range(n_rows):
+                for column in range(n_columns):
+                    total[row, column] += tiled[
+                        code, np.uint64(row + down), np.uint64(column + across)
+                    ]
+        squares = 0.0
+        for row in range(n_rows):
+            for column in range(n_columns):
+                squares += total[row, column] ** 2
+        result[draw] = squares
+    return result

@@ -1,0 +1,1 @@
+"""Simplices fitted to clouds of points."""
