@@ -139,7 +139,7 @@ def _tissues(result: PowerStudy, examples: list[tuple[str, Any]]) -> str | None:
     tissues = [(title, data) for title, data in examples if isinstance(data, Cells) and len(data)]
     if not tissues:
         return None
-    figure, panels = _panels(len(tissues), 4.0)
+    figure, panels = _panels(len(tissues), 4.4)
     for ax, (title, cells) in zip(panels, tissues, strict=True):
         planted = cells.truth.get("planted")
         tissue_map(cells, types=[planted[0]["a"], planted[0]["b"]] if planted else None, ax=ax)

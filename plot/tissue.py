@@ -57,6 +57,6 @@ def tissue_map(
     ax.set_aspect("equal")
     ax.margins(0.01)
     legend(
-        ax, handles, loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=4, markerscale=6 / size
+        ax, handles, loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=2, markerscale=6 / size
     )
     return ax

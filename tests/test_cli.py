@@ -6,6 +6,7 @@ import pytest
 
 from ecotone import simulate
 from ecotone.cli.main import main
+from ecotone.validation.study_files import BUILT_IN, load_plan
 
 OWN_FUNCTIONS = """
 from scipy import stats
@@ -139,3 +140,12 @@ def test_bad_arguments_get_one_line(run, arguments):
 def test_imports_stay_light(code, unwanted):
     check = f"{code}; import sys; sys.exit(any(m in sys.modules for m in {unwanted.split()}))"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "colocalisation"])
+def test_every_built_in_study_runs(run, name):
+    plan = load_plan(name)
+    smaller = ["--sizes", plan.grid[plan.size][1]]
+    smaller += ["--effects", plan.grid[plan.effect][-1]] if plan.effect else []
+    assert run("power", name, "--replicates", 2, "--jobs", 1, "--out", "out", *smaller)[0] == 0
+    assert (pd.read_csv("out/summary.csv")["n"] == 2).all()

@@ -10,7 +10,7 @@ from .compiled import kernel
 from .mask import Raster
 from .windows import Window
 
-_SCANLINES = 8
+_SCANLINES = 64
 
 
 def edges(window: Window) -> Floats:

@@ -143,9 +143,9 @@ def _total_variance(piece: Piece, radius: float, shifts: Floats) -> Floats:
     variances = np.concatenate(
         over_threads(lambda i, j: _summed_squares(tiled, steps[i:j]), len(steps), counts.size / 4)
     )
-    # Cells that cannot overlap are evener than points whatever their types. They can at most
-    # remove the counting noise, so the observed variance is given all of it back.
-    variances[0] += len(piece.x) * np.square(smooth[-1]).sum()
+    # Cells that cannot overlap are evener than random points whatever their types, so no credit
+    # is given for a variance below counting noise.
+    variances[0] = max(variances[0], len(piece.x) * np.square(smooth[-1]).sum())
     return np.asarray(variances / len(piece.x))
 
 
