@@ -107,7 +107,7 @@ def marked(**options):
     return make
 
 
-def phenotypes(options):
+def phenotypes(options, sizes=(1, 3)):
     both = {"field_sd": 1, "patient_sd": 1}
     markers = {
         "noise only": marked(),
@@ -133,9 +133,13 @@ def phenotypes(options):
         return table["pvalue"][0]
 
     tests = {name: functools.partial(analysis, method=name) for name in ("calibrated", "published")}
-    for n in (1, 3, 40):
+    for n in sizes:
         c.print_rates(markers, tests, options, n_patients=n)
 
 
+def cohort_phenotypes(options):
+    phenotypes(options, (6, 40))
+
+
 if __name__ == "__main__":
-    c.main({f.__name__: f for f in (few_patients, many_patients, phenotypes)})
+    c.main({f.__name__: f for f in (few_patients, many_patients, phenotypes, cohort_phenotypes)})

@@ -139,7 +139,8 @@ def print_rates(tissues, analyses, options, columns=("pvalue",), **condition):
     print("|---" * (1 + len(analyses)) + "|")
     for tissue in tissues:
         own = answered[answered["tissue"] == tissue]
-        rates = [own.loc[own["method"] == m, list(columns)].le(0.05).mean() for m in analyses]
+        found = [own.loc[own["method"] == m, list(columns)].dropna(axis=1) for m in analyses]
+        rates = [pvalues.le(0.05).mean() for pvalues in found]
         cells = [" / ".join(f"{100 * rate:.1f}" for rate in each) for each in rates]
         print(f"| {tissue} | {' | '.join(cells)} |")
     for (tissue, error), n in rows.value_counts(["tissue", "error"]).items():

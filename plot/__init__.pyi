@@ -1,3 +1,7 @@
+from .neighbourhoods import density_map as density_map
+from .neighbourhoods import ligand_receptor_links as ligand_receptor_links
+from .neighbourhoods import null_histogram as null_histogram
+from .neighbourhoods import pair_heatmap as pair_heatmap
 from .niches import association_heatmap as association_heatmap
 from .niches import marker_overlay as marker_overlay
 from .niches import niche_compositions as niche_compositions

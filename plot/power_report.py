@@ -14,7 +14,7 @@ from . import power_tables
 from .html import embedded, render
 from .power import estimate_curves, power_curves, power_surface, pvalue_qq
 from .style import literal
-from .tissue import tissue_map
+from .tissue import commonest_types, tissue_map
 
 _PANELS_ACROSS = 4
 _MOST_SETTINGS = 12
@@ -140,9 +140,10 @@ def _tissues(result: PowerStudy, examples: list[tuple[str, Any]]) -> str | None:
     if not tissues:
         return None
     figure, panels = _panels(len(tissues), 4.4)
+    planted = tissues[-1][1].truth.get("planted")
+    types = [planted[0]["a"], planted[0]["b"]] if planted else commonest_types(tissues[-1][1])
     for ax, (title, cells) in zip(panels, tissues, strict=True):
-        planted = cells.truth.get("planted")
-        tissue_map(cells, types=[planted[0]["a"], planted[0]["b"]] if planted else None, ax=ax)
+        tissue_map(cells, types=[name for name in types if name in cells.types], ax=ax)
         ax.set_title(literal(title), size=10)
         ax.tick_params(labelsize=8)
     return embedded(figure)

@@ -19,6 +19,12 @@ def one_image(cells: CellsLike, sample: Hashable | None) -> Cells:
     return tissue.image(tissue.samples[0] if sample is None else sample)
 
 
+def commonest_types(cells: Cells) -> list[Hashable]:
+    """As many types as there are colours."""
+    order = np.argsort(-np.bincount(cells.type_codes), kind="stable")
+    return [cells.types[code] for code in order[:_MOST_TYPES]]
+
+
 def dot_size(n_cells: int) -> float:
     """A diameter in points at which an image's cells nearly touch."""
     return float(np.clip(150 / np.sqrt(max(n_cells, 1)), 0.3, 6))
@@ -38,8 +44,7 @@ def tissue_map(
     cells = as_cells(cells, marks=())
     image, ax = one_image(cells, sample), axes(ax)
     if types is None:
-        commonest = np.argsort(-np.bincount(cells.type_codes), kind="stable")[:_MOST_TYPES]
-        types = [cells.types[code] for code in commonest]
+        types = commonest_types(cells)
     size = dot_size(len(image))
     dots: dict[str, Any] = {
         "marker": "o",

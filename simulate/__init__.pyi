@@ -1,4 +1,5 @@
 from .cohorts import cohort as cohort
+from .cohorts import grouped_cohort as grouped_cohort
 from .compose import crop as crop
 from .compose import label_by_odds as label_by_odds
 from .compose import label_randomly as label_randomly
@@ -26,3 +27,4 @@ from .repulsion import packed as packed
 from .repulsion import strauss as strauss
 from .scenarios import TISSUES as TISSUES
 from .scenarios import scenario as scenario
+from .signalling import add_ligand_receptor as add_ligand_receptor

@@ -1,5 +1,6 @@
 """Cohorts: several patients who differ, with several images each."""
 
+import dataclasses
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -31,6 +32,44 @@ def cohort(
     settings = [dict(patient(rng)) if patient else {} for _ in range(n_patients)]
     images = [[image(rng=rng, **own) for _ in range(images_per_patient)] for own in settings]
     return assemble(images, settings, "cohort")
+
+
+def grouped_cohort(
+    image: Callable[..., Cells],
+    groups: Mapping[Any, Mapping[str, Any]],
+    *,
+    n_patients: int | Sequence[int],
+    images_per_patient: int = 1,
+    patient: Callable[[np.random.Generator], Mapping[str, Any]] | None = None,
+    rng: Seed = None,
+) -> Cells:
+    """A `cohort` with `n_patients` in each group, whose images also get their group's settings.
+
+    The mark "group" holds each cell's group, and `truth["groups"]` each patient's.
+    """
+    sizes = np.broadcast_to(n_patients, len(groups)).tolist()
+    names = [
+        n
+        for n, size in zip(groups, sizes, strict=True)
+        for _ in range(checks.whole("n_patients", size))
+    ]
+    waiting = iter(names)
+
+    def settings(rng: np.random.Generator) -> dict[str, Any]:
+        return {**(patient(rng) if patient else {}), **groups[next(waiting)]}
+
+    cells = cohort(
+        image,
+        n_patients=len(names),
+        images_per_patient=images_per_patient,
+        patient=settings,
+        rng=rng,
+    )
+    marked = cells.with_marks(
+        group=np.array(names, object)[cells.sample_codes // images_per_patient]
+    )
+    truth = {**cells.truth, "groups": dict(zip(cells.samples_by_patient, names, strict=True))}
+    return dataclasses.replace(marked, truth=truth)
 
 
 def assemble(

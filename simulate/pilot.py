@@ -12,7 +12,7 @@ from ..tissue.arrays import Bools, Floats, Ints, Seed
 from ..tissue.cells import ONLY_SAMPLE, Cells
 from ..tissue.convert import CellsLike, as_cells
 from ..tissue.neighbours import count_neighbours, index_points
-from ..tissue.spacing import cell_spacing
+from ..tissue.spacing import cell_spacing, index_by_spacing
 from ..tissue.windows import EstimatedWindow
 from .cohorts import assemble
 from .planting import plant_attraction
@@ -148,9 +148,8 @@ def _lay_over(
 def _nearest_is(donor_x: Floats, donor_y: Floats, chosen: Bools, x: Floats, y: Floats) -> Bools:
     """Whether the nearest donor cell to each (x, y) is a chosen one, and is close."""
     result = np.zeros(len(x), np.bool_)
-    rough = 2 * max(np.ptp(x), np.ptp(y)) / math.sqrt(len(x))
-    if chosen.any() and rough > 0:
-        reach = _PAINT_REACH * cell_spacing(index_points(donor_x, donor_y, rough)) or rough
+    reach = _PAINT_REACH * cell_spacing(index_by_spacing(donor_x, donor_y)) if len(donor_x) else 0
+    if reach > 0:
         index = index_points(donor_x[chosen], donor_y[chosen], reach)
         close = np.flatnonzero(count_neighbours(index, x, y, reach))
         tree = KDTree(np.column_stack([donor_x, donor_y]), balanced_tree=False, compact_nodes=False)

@@ -71,6 +71,11 @@ def cell_values(cells: CellsLike, given: Any, argument: str) -> Floats:
     return values.ravel()
 
 
+def row_labels(cells: CellsLike) -> Any:
+    """The index for a result with a row for each cell: a table's or an AnnData's own, or None."""
+    return getattr(getattr(cells, "obs", cells), "index", None)
+
+
 def dense(values: Any) -> Any:
     """A sparse matrix as an array; anything else as it is."""
     return values.toarray() if hasattr(values, "toarray") else values

@@ -82,22 +82,26 @@ def frame_from_cells(cells: Cells) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=True)
 
 
-def encode(labels: Any, missing: str | None = None) -> tuple[Ints, tuple[Hashable, ...]]:
-    """Codes into the sorted distinct labels. Gaps get the label `missing`, or are refused."""
+def encode_with_gaps(labels: Any) -> tuple[Ints, tuple[Hashable, ...]]:
+    """Codes into the sorted distinct labels; −1 where a label is missing."""
     codes, found = pd.factorize(labels)
     names = list(found.tolist())
-    if (codes < 0).any():
-        if missing is None:
-            rows = checks.listing(np.flatnonzero(codes < 0).tolist())
-            raise ValueError(
-                f"{getattr(labels, 'name', 'The label')!r} is missing in rows {rows} "
-                "(counting from 0). Fill or drop those rows."
-            )
-        if missing not in names:
-            names.append(missing)
-        codes = np.where(codes < 0, names.index(missing), codes)
     order = sorted(range(len(names)), key=lambda i: _numbers_then_text(names[i]))
-    return np.argsort(order)[codes], tuple(names[i] for i in order)
+    return np.append(np.argsort(order), -1).astype(np.int64)[codes], tuple(names[i] for i in order)
+
+
+def encode(labels: Any, missing: str | None = None) -> tuple[Ints, tuple[Hashable, ...]]:
+    """Codes into the sorted distinct labels. Gaps get the label `missing`, or are refused."""
+    codes, names = encode_with_gaps(labels)
+    if not (gaps := codes < 0).any():
+        return codes, names
+    if missing is None:
+        raise ValueError(
+            f"{getattr(labels, 'name', 'The label')!r} is missing in rows "
+            f"{checks.listing(np.flatnonzero(gaps).tolist())} (counting from 0). Fill or drop them."
+        )
+    names = tuple(dict.fromkeys([*names, missing]))
+    return np.where(gaps, names.index(missing), codes), names
 
 
 def decode(codes: Ints, names: Sequence[Hashable]) -> Array:

@@ -4,10 +4,17 @@ import math
 
 import numpy as np
 
-from .neighbours import EDGE_OFFSET, PointIndex, count_neighbours, list_neighbours
+from .arrays import Floats
+from .neighbours import EDGE_OFFSET, PointIndex, count_neighbours, index_points, list_neighbours
 
 _RINGS_PER_SPACING = 24
 _FREE_DENSITY = 0.85  # of the average; rings sparser than this are where cells get in the way
+
+
+def index_by_spacing(x: Floats, y: Floats) -> PointIndex:
+    """An index for searches over a few cells, where no radius is given."""
+    extent = float(max(np.ptp(x), np.ptp(y))) if len(x) else 0.0
+    return index_points(x, y, 2 * extent / math.sqrt(len(x)) if extent else 1.0)
 
 
 def cell_spacing(index: PointIndex) -> float:

@@ -6,8 +6,7 @@ from scipy import ndimage
 
 from .arrays import Floats
 from .mask import GAP, Raster, tissue_mask
-from .neighbours import index_points
-from .spacing import cell_spacing
+from .spacing import cell_spacing, index_by_spacing
 from .windows import polygon_above
 
 _PIXELS_PER_SPACING = 4
@@ -20,7 +19,7 @@ def trace_outline(x: Floats, y: Floats) -> shapely.Geometry:
         raise ValueError(
             "A window cannot be estimated from fewer than two distinct positions. Pass window=."
         )
-    spacing = cell_spacing(index_points(x, y, 2 * extent / np.sqrt(len(x))))
+    spacing = cell_spacing(index_by_spacing(x, y))
     raster = Raster.around(x, y, spacing / _PIXELS_PER_SPACING, GAP * spacing)
     mask = tissue_mask(raster, x, y, spacing)
     # Contours cut the corners of pixels, so each cell's pixel needs its four neighbours too.

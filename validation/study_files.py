@@ -14,8 +14,7 @@ from .. import methods, simulate
 from ..tissue import checks
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
-from ..tissue.neighbours import index_points
-from ..tissue.spacing import cell_spacing
+from ..tissue.spacing import cell_spacing, index_by_spacing
 from .power import PowerPlan
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("studies").glob("*.toml"))}
@@ -35,6 +34,8 @@ class Call:
     name: str
     options: Mapping[str, Any]
     folder: Path
+    row: Mapping[str, Any] | None = None  # of the table that the function returns
+    random: bool = True  # whether it takes rng=
 
     def function(self) -> Callable[..., Any]:
         """Import the function, looking first beside the study file, then in the working folder."""
@@ -45,7 +46,20 @@ class Call:
         return found
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return self.function()(*arguments, **self.options, **keywords)
+        if not self.random:
+            del keywords["rng"]
+        result = self.function()(*arguments, **self.options, **keywords)
+        return result if self.row is None else _one_row(result, self.row)
+
+
+def _one_row(table: Any, row: Mapping[str, Any]) -> dict[str, Any]:
+    for column, value in row.items():
+        checks.one_of("row's column", column, table.columns)
+        checks.one_of(f"row's {column}", value, table[column].unique())
+        table = table[table[column] == value]
+    if len(table) != 1:
+        raise ValueError(f"row={dict(row)} must select one row, not {len(table)}.")
+    return {name: table[name].iloc[0] for name in ("pvalue", "estimate", "reason") if name in table}
 
 
 def load_plan(source: str | Path = DEFAULT_STUDY) -> PowerPlan:
@@ -105,7 +119,7 @@ def pilot_plan(
 
 def _radius_in_microns(pilot: Cells) -> float:
     rows = max(pilot.sample_rows, key=len)
-    spacing = cell_spacing(index_points(pilot.x[rows], pilot.y[rows], _PILOT_RADIUS))
+    spacing = cell_spacing(index_by_spacing(pilot.x[rows], pilot.y[rows]))
     if not _SPACING_IN_MICRONS[0] <= spacing <= _SPACING_IN_MICRONS[1]:
         raise ValueError(
             f"The pilot's cells lie about {spacing:.3g} units apart, so the default radius of "
@@ -149,7 +163,9 @@ def _call(
     """Find a table's function, and check that it can take what it will be given."""
     if not isinstance(table, dict) or not isinstance(table.get("function"), str):
         raise ValueError(f'[{where}] needs function = "name" or function = "module:name".')
-    options = {key: value for key, value in table.items() if key != "function"}
+    options = {key: value for key, value in table.items() if key not in ("function", "row")}
+    if not isinstance(table.get("row", {}), dict):
+        raise ValueError(f'[{where}] row must be like {{ a = "A", b = "B" }}.')
     name = table["function"]
     if ":" not in name:
         checks.one_of(f"[{where}] function", name, package.__all__)
@@ -158,17 +174,19 @@ def _call(
         from ..tissue.readers import read_cells
 
         options["pilot"] = dataclasses.replace(read_cells(folder / options["pilot"]), marks={})
-    call = Call(name, options, folder)
+    call = Call(name, options, folder, table.get("row"))
     try:
         signature = inspect.signature(call.function())
     except Exception as error:  # importing the user's module can raise anything
         raise ValueError(f"cannot load {name!r}: {type(error).__name__}: {error}") from None
+    if "rng" not in signature.parameters and ":" not in table["function"]:
+        call = dataclasses.replace(call, random=False)
     if not any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):
         _check_keys(f"[{where}] or the grid", [*options, *keywords], signature.parameters)
     if twice := set(options) & {*keywords, "rng"}:
         raise ValueError(f"[{where}] cannot set {checks.listing(twice)}, which the study sets.")
     try:
-        signature.bind(*arguments, rng=None, **options, **dict.fromkeys(keywords))
+        signature.bind(*arguments, **options, **dict.fromkeys([*keywords, *["rng"] * call.random]))
     except TypeError as error:
         raise ValueError(
             f"[{where}] cannot call {name} with rng= and its options: {error}."

@@ -71,18 +71,25 @@ def across_patients(
             _skewed_tail(shrink * first.upper[many], skewness),
             _skewed_tail(-shrink * first.lower[many], -skewness),
         ]
-        tails[:, many] = np.maximum(within, t_test_tails(*scores[:, :, many]))
+        between = [t_test_tails(scores[tail][:, many])[tail] for tail in (0, 1)]
+        tails[:, many] = np.maximum(within, between)
     tails[:, used == 0] = np.nan
     return Evidence(first, tails, (used > 0) & ~many, draw)
 
 
-def t_test_tails(upper: Floats, lower: Floats) -> Floats:
-    """Upper and lower tails of a one-sample t-test down the first axis, which may hold NaN."""
-    values = np.stack([upper, -lower])
-    n = np.isfinite(values).sum(axis=1)
-    mean, spread = np.nanmean(values, axis=1), np.nanstd(values, axis=1, ddof=1)
-    t = mean * np.sqrt(n) / np.maximum(spread, 1e-150)
-    return np.asarray(special.stdtr(n - 1, -t))
+def t_test_tails(values: Floats, weights: Floats | float = 1.0) -> Floats:
+    """Both tails of a t-test down the first axis, which may hold NaN; by default, Student's.
+
+    The error is a sandwich estimate, so the weights need not be inverse variances.
+    """
+    weights = np.where(np.isnan(values), 0.0, weights)
+    shares, values = weights / weights.sum(axis=0), np.nan_to_num(values)
+    mean, squares = (shares * values).sum(axis=0), (shares**2).sum(axis=0)
+    variance = ((shares * (values - mean)) ** 2 / (1 - 2 * shares + squares)).sum(axis=0)
+    # Between the effective sizes for the mean and for its variance, which bracket the truth.
+    df = np.sqrt((1 / squares - 1) * np.maximum(squares**2 / (shares**4).sum(axis=0) - 1, 0.5))
+    t = mean / np.sqrt(np.maximum(variance, 1e-300))
+    return np.asarray(special.stdtr(df, [-t, t]))
 
 
 def _skewed_tail(z: Floats, skewness: Floats) -> Floats:

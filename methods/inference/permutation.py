@@ -33,3 +33,11 @@ def random_subsets(bits: Array, size: int, state: Array) -> None:
             bit = np.uint64(1) << np.uint64(subset)
             item = random_below(state, last + 1)
             bits[np.uint64(last) if bits[item] & bit else item] |= bit
+
+
+@inlined
+def shuffle(values: Array, state: Array) -> None:
+    """Put values in a uniformly random order, in place."""
+    for last in range(len(values) - 1, 0, -1):
+        i, j = np.uint64(last), random_below(state, last + 1)
+        values[i], values[j] = values[j], values[i]

@@ -1,17 +1,17 @@
 """Cells split into the pieces that a null treats separately: samples, or niches in samples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...tissue import checks
 from ...tissue.arrays import Floats, Ints
 from ...tissue.cells import Cells, group_rows
 from ...tissue.convert import CellsLike, as_cells
 from ...tissue.neighbours import PointIndex, check_work, index_points
+from ...tissue.spacing import index_by_spacing
 from ...tissue.windows import Bounds, Rectangle, as_window
 
 # A mark's name, a label for each cell, or a mapping from regions' names to windows.
@@ -44,14 +44,13 @@ class Piece:
 
 
 def prepare(
-    cells: CellsLike, radius: float, within: Within = None, marks: Sequence[str] = ()
+    cells: CellsLike, radius: float | None, within: Within = None, marks: Sequence[str] = ()
 ) -> tuple[Cells, list[Piece]]:
-    """Check what every neighbourhood statistic takes, and split it into pieces."""
-    checks.positive("radius", radius)
+    """Split cells into pieces, indexed for a radius if the statistic has one."""
     cells = as_cells(cells, marks=[*marks, within] if isinstance(within, str) else marks)
     if len(cells) == 0:
         raise ValueError("cells is empty. Check the filter or the file that it came from.")
-    niches = _niche_codes(cells, within)
+    niches = None if within is None else region_labels(cells, within, "within")[0]
     pieces = []
     windows = list(cells.windows.values())
     for patient, samples in enumerate(cells.samples_by_patient.values()):
@@ -62,8 +61,9 @@ def prepare(
                 present, codes = np.unique(niches[groups[0]], return_inverse=True)
                 groups = [groups[0][rows] for rows in group_rows(codes, len(present))]
             for rows in filter(len, groups):
-                index = index_points(cells.x[rows], cells.y[rows], float(radius))
-                check_work(index, float(radius))
+                x, y = cells.x[rows], cells.y[rows]
+                index = index_points(x, y, float(radius)) if radius else index_by_spacing(x, y)
+                check_work(index, float(radius or 0))
                 rows = rows[index.order]
                 codes = cells.type_codes[rows]
                 pieces.append(Piece(index, rows, codes, len(cells.types), sample, patient, box))
@@ -78,26 +78,25 @@ def by_patient(pieces: Sequence[Piece]) -> list[list[int]]:
     return list(groups.values())
 
 
-def _niche_codes(cells: Cells, within: Within) -> Ints | None:
-    if within is None:
-        return None
-    if isinstance(within, Mapping):
-        codes = np.zeros(len(cells), np.int64)  # 0 is outside every region
-        for code, region in enumerate(within.values(), start=1):
-            codes[(codes == 0) & as_window(region).contains(cells.x, cells.y)] = code
-        return codes
-    from ...tissue.frames import UNLABELLED, encode
+def region_labels(cells: Cells, regions: Within, argument: str) -> tuple[Ints, list[Hashable]]:
+    """Each cell's place in the list of regions' names; −1 for a cell in none of them."""
+    if isinstance(regions, Mapping):
+        codes = np.full(len(cells), -1)
+        for code, region in enumerate(regions.values()):
+            codes[(codes < 0) & as_window(region).contains(cells.x, cells.y)] = code
+        return codes, list(regions)
+    from ...tissue.frames import encode_with_gaps
 
-    labels = cells.mark(within, "within") if isinstance(within, str) else np.asarray(within)
+    labels = cells.mark(regions, argument) if isinstance(regions, str) else np.asarray(regions)
     if labels.shape != cells.x.shape:
         raise ValueError(
-            "within must be a column's name, a mapping from names to regions, or a label for each "
-            f"of the {len(cells):,} cells, not an array of shape {labels.shape}."
+            f"{argument} must be a column's name, a mapping from names to regions, or a label for "
+            f"each of the {len(cells):,} cells, not an array of shape {labels.shape}."
         )
-    codes, names = encode(labels, missing=UNLABELLED)
+    codes, names = encode_with_gaps(labels)
     if len(names) > max(len(cells) / 4, 10):
         raise ValueError(
-            f"within has {len(names):,} labels for {len(cells):,} cells. It needs one label for "
-            "each niche or region, not a continuous value."
+            f"{argument} has {len(names):,} labels for {len(cells):,} cells. It needs one label "
+            "for each niche or region, not a continuous value."
         )
-    return codes
+    return codes, list(names)

@@ -7,10 +7,11 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from ...tissue import checks
-from ...tissue.arrays import Bools, Floats, Ints
+from ...tissue.arrays import Bools, Floats, Ints, Seed
 from .multiplicity import benjamini_hochberg
 
 Alternative: TypeAlias = Literal["greater", "less", "two-sided"]
+Method: TypeAlias = Literal["calibrated", "published"]
 
 MAX_RESAMPLES = 1_000_000
 SMALLEST_PVALUE = float(np.finfo(float).tiny)
@@ -22,6 +23,22 @@ def check_options(alternative: str, n_resamples: int) -> None:
     """Check the options that every resampling test has."""
     checks.one_of("alternative", alternative, get_args(Alternative))
     checks.whole("n_resamples", n_resamples, 1, MAX_RESAMPLES)
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """The checked options of a table of tests that has a calibrated and a published method."""
+
+    method: str
+    alternative: str
+    n_resamples: int
+    fdr: float
+    rng: Seed
+
+    def __post_init__(self) -> None:
+        checks.one_of("method", self.method, get_args(Method))
+        check_options(self.alternative, self.n_resamples)
+        checks.number("fdr", self.fdr, 1e-6, 1)
 
 
 def count_extremes(upper: Floats, lower: Floats, null: Floats) -> Ints:

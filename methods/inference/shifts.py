@@ -42,9 +42,10 @@ class ShiftFrame:
     reach: float
 
     @classmethod
-    def around(cls, index: PointIndex, radius: float) -> "ShiftFrame":
-        """A frame fine enough for fields that vary over `radius`."""
+    def around(cls, index: PointIndex, radius: float | None = None) -> "ShiftFrame":
+        """A frame fine enough for fields that vary over `radius`, or else from cell to cell."""
         spacing = cell_spacing(index)
+        radius = radius or 2 * spacing or 1.0
         side = spacing * math.sqrt(len(index.x))
         # A small image needs fine pixels too, or it would have few distinct shifts.
         pixel = min(max(side / 100, radius / 16), radius / 4)

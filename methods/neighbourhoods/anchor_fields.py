@@ -31,6 +31,9 @@ class Influence:
 
 # Closer pairs count for more. Real attraction fades with distance, and pixels blur no edge.
 TAPERED = Influence(lambda squared: 1 - squared)
+ANY_WITHIN = Influence(np.ones_like, any_anchor=True)
+# The share of a disc of half the radius that another such disc covers.
+DISC_OVERLAP = Influence(lambda s: (np.arccos(np.sqrt(s)) - np.sqrt(s - s * s)) * 2 / np.pi)
 
 
 def anchor_fields(

@@ -11,22 +11,20 @@ import numpy as np
 from ...tissue import checks
 from ...tissue.arrays import Bools, Floats, Ints, Seed
 from ...tissue.convert import CellsLike
-from ..inference.patients import MIN_PATIENTS, t_test_tails
-from ..inference.pieces import Piece, Within, by_patient, prepare
+from ..inference.pieces import Piece, Within, prepare
 from ..inference.resampling import (
     Alternative,
     Draws,
     Evidence,
     check_options,
-    choose_tail,
     pooled_evidence,
 )
 from ..inference.results import TestResult
 from .anchor_fields import TAPERED
 from .label_shift import expected_pairs, informative, label_shift
 from .nearest_count import nearest_counts
-from .pair_counts import PairCounts, count_pairs
-from .pair_tables import all_pairs, pair_table, reasons, samples_used
+from .pair_counts import PairCounts, count_pairs, label_pvalues
+from .pair_tables import all_pairs, pair_table, reasons, samples_used, unordered_pairs
 from .torus import torus_counts
 
 if TYPE_CHECKING:
@@ -95,12 +93,12 @@ def colocalisation_test(
     """
     checks.one_of("method", method, _NULLS)
     check_options(alternative, n_resamples)
-    cells, pieces = prepare(cells, radius, within)
+    cells, pieces = prepare(cells, checks.positive("radius", radius), within)
     code_a, code_b = np.array([cells.type_code(a, "a")]), np.array([cells.type_code(b, "b")])
     counts = count_pairs(pieces, float(radius))
     used = "labels" if code_a == code_b else method
     if used == "labels":
-        pvalue = _label_pvalues(pieces, counts, code_a, code_b, method, alternative)[0]
+        pvalue = label_pvalues(pieces, counts, code_a, code_b, method, alternative)[0]
         statistic, null = counts.z()[code_a, code_b][0], np.empty(0)
         estimate = _label_estimates(counts, code_a, code_b)[0]
         usable = counts.variance[:, code_a, code_b] > 0
@@ -152,19 +150,19 @@ def colocalisation(
     checks.one_of("method", method, _NULLS)
     check_options(alternative, n_resamples)
     checks.number("fdr", fdr, 1e-6, 1)
-    cells, pieces = prepare(cells, radius, within)
+    cells, pieces = prepare(cells, checks.positive("radius", radius), within)
     a, b = all_pairs(len(cells.types))
     counts = count_pairs(pieces, float(radius))
     by_labels = (a == b) | (method == "labels")
     pvalues, estimates = np.full(len(a), np.nan), _label_estimates(counts, a, b)
-    pvalues[by_labels] = _label_pvalues(
+    pvalues[by_labels] = label_pvalues(
         pieces, counts, a[by_labels], b[by_labels], method, alternative
     )
     usable = counts.variance[:, a, b] > 0
     if not by_labels.all():
-        symmetric = method == "calibrated"
-        rows = np.flatnonzero(a < b if symmetric else a != b)
-        mirrors = b[rows] * len(cells.types) + a[rows] if symmetric else rows
+        rows, mirrors = unordered_pairs(len(cells.types))
+        if method != "calibrated":
+            rows = mirrors = np.flatnonzero(a != b)
         tests = _resample(pieces, counts, a[rows], b[rows], float(radius), method, n_resamples, rng)
         pvalues = tests.evidence.table_pvalues(pvalues, rows, mirrors, alternative, fdr)
         estimates[rows] = estimates[mirrors] = tests.estimates
@@ -216,18 +214,6 @@ def _resample(
     evidence.tails[:, ~usable.any(axis=0)] = np.nan
     first = evidence.first
     return _Resampled(evidence, log_ratio(first.upper[:, 0], first.null[:, 0].mean(axis=1)), usable)
-
-
-def _label_pvalues(
-    pieces: list[Piece], counts: PairCounts, a: Ints, b: Ints, method: str, alternative: str
-) -> Floats:
-    tails = counts.tails(a, b)
-    patients = by_patient(pieces)
-    if method == "calibrated" and len(patients) >= MIN_PATIENTS:
-        scores = np.array([counts.z(own)[a, b] for own in patients])
-        many = np.isfinite(scores).sum(axis=0) >= MIN_PATIENTS
-        tails[:, many] = np.maximum(tails[:, many], t_test_tails(scores[:, many], scores[:, many]))
-    return choose_tail(tails, alternative)
 
 
 def _label_estimates(counts: PairCounts, a: Ints, b: Ints) -> Floats:

@@ -96,13 +96,9 @@ def _crowding(counts: PairCounts, a: Ints, b: Ints) -> Floats:
     Where patches of `a` crowd out every other type, they crowd out `b` by as much. Only a
     shortfall beyond that is avoidance.
     """
-    pairs, n = counts.observed, counts.type_counts
-    degree = pairs.sum(axis=2)
-    a_other = degree[:, a] - pairs[:, a, a] - pairs[:, a, b]
-    b_other = degree[:, b] - pairs[:, b, b] - pairs[:, a, b]
-    other_other = degree.sum(axis=1)[:, None] - degree[:, a] - degree[:, b] - a_other - b_other
-    n_other = np.maximum(n.sum(axis=1)[:, None] - n[:, a] - n[:, b], 1)
-    return np.asarray(np.minimum(1, (a_other + 1) / (n[:, a] * other_other / n_other + 1)))
+    a_other, _, other_other, n_other = counts.with_others(a, b)
+    usual = counts.type_counts[:, a] * other_other / np.maximum(n_other, 1)
+    return np.asarray(np.minimum(1, (a_other + 1) / (usual + 1)))
 
 
 def _add_piece(

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from ...tissue.arrays import Floats, Ints
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.neighbours import PointIndex, find_neighbours
-from ..inference.pieces import Piece
+from ..inference.counts import count_tails
+from ..inference.patients import MIN_PATIENTS, t_test_tails
+from ..inference.pieces import Piece, by_patient
+from ..inference.resampling import choose_tail
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,15 @@ class PairCounts:
         variance = self.variance[pieces].sum(axis=0)
         excess = (self.observed[pieces] - self.expected[pieces]).sum(axis=0)
         return np.asarray(excess / np.sqrt(np.where(variance > 0, variance, np.nan)))
+
+    def with_others(self, a: Ints, b: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+        """Pairs of a, of b and of all third types with third types; and those types' cells."""
+        pairs, n = self.observed, self.type_counts
+        degree = pairs.sum(axis=2)
+        a_other = degree[:, a] - pairs[:, a, a] - pairs[:, a, b]
+        b_other = degree[:, b] - pairs[:, b, b] - pairs[:, a, b]
+        rest = degree.sum(axis=1)[:, None] - degree[:, a] - degree[:, b] - a_other - b_other
+        return a_other, b_other, rest, n.sum(axis=1)[:, None] - n[:, a] - n[:, b]
 
     def tails(self, a: Ints, b: Ints) -> Floats:
         """Upper and lower tail probabilities of the total counts, under random labels."""
@@ -45,6 +56,19 @@ def count_pairs(pieces: list[Piece], radius: float) -> PairCounts:
         observed[place], forks[place] = _count_piece(piece, radius)
     type_counts = np.array([piece.type_counts for piece in pieces])
     return PairCounts(observed, *_moments(observed, forks, type_counts), type_counts)
+
+
+def label_pvalues(
+    pieces: list[Piece], counts: PairCounts, a: Ints, b: Ints, method: str, alternative: str
+) -> Floats:
+    """p-values under random labels. With "calibrated", a cohort's patients must agree too."""
+    tails = counts.tails(a, b)
+    patients = by_patient(pieces)
+    if method == "calibrated" and len(patients) >= MIN_PATIENTS:
+        scores = np.array([counts.z(own)[a, b] for own in patients])
+        many = np.isfinite(scores).sum(axis=0) >= MIN_PATIENTS
+        tails[:, many] = np.maximum(tails[:, many], t_test_tails(scores[:, many]))
+    return choose_tail(tails, alternative)
 
 
 def _count_piece(piece: Piece, radius: float) -> tuple[Ints, float]:
@@ -91,29 +115,3 @@ def _moments(observed: Ints, forks: Floats, type_counts: Ints) -> tuple[Floats, 
     )
     variance = square - mean**2
     return mean, np.where(variance > 1e-14 * square, variance, 0.0)
-
-
-def count_tails(count: Floats, mean: Floats, variance: Floats) -> Floats:
-    """P(X ≥ count) and P(X ≤ count) for the binomial or negative binomial with these moments.
-
-    A normal curve would make one chance pair of rare types highly significant.
-    """
-    varies = variance > 0
-    mean = np.where(varies, mean, 1.0)
-    excess = np.where(varies, variance, 1.0) / mean - 1
-    excess = np.where(np.abs(excess) < 1e-6, 1e-6, excess)
-    size = mean / np.abs(excess)
-    chance = np.where(excess > 0, excess / (1 + excess), -excess)
-
-    def shapes(k: Floats) -> tuple[Floats, Floats, Floats]:
-        """P(X ≥ k) is the beta distribution function at these arguments."""
-        return (
-            np.maximum(k, 1e-300),
-            np.where(excess > 0, size, np.maximum(size - k + 1, 1e-300)),
-            chance,
-        )
-
-    # A count past the fitted binomial's last value gets that value's probability.
-    upper = special.betainc(*shapes(np.where(excess > 0, count, np.minimum(count, size))))
-    lower = special.betaincc(*shapes(count + 1))
-    return np.where(varies, np.stack([upper, lower]), np.nan)

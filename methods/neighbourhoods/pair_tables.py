@@ -11,6 +11,9 @@ from ...tissue.arrays import Array, Bools, Floats, Ints
 from ...tissue.cells import Cells
 from ..inference.multiplicity import benjamini_hochberg
 from ..inference.pieces import Piece
+from ..inference.resampling import TableOptions
+from .anchor_fields import Influence
+from .label_shift import informative, label_shift
 from .pair_counts import PairCounts
 
 if TYPE_CHECKING:
@@ -27,6 +30,31 @@ def all_pairs(n_types: int) -> tuple[Ints, Ints]:
             "Check that cell_type is not a column of ids or measurements."
         )
     return np.divmod(np.arange(n_types**2), n_types)
+
+
+def unordered_pairs(n_types: int) -> tuple[Ints, Ints]:
+    """The table's row for each pair of different types, and its row in the other order."""
+    a, b = np.triu_indices(n_types, 1)
+    return a * n_types + b, b * n_types + a
+
+
+def shift_pvalues(
+    pieces: list[Piece],
+    counts: PairCounts,
+    radius: float,
+    influence: Influence,
+    same_type: Floats,
+    options: TableOptions,
+) -> tuple[Floats, Bools]:
+    """A table's p-values by label shifts, given those of its diagonal; and the pieces used."""
+    (a, b), (rows, mirrors) = all_pairs(len(same_type)), unordered_pairs(len(same_type))
+    pvalues = np.full(len(a), np.nan)
+    pvalues[a == b] = same_type
+    if len(rows):
+        rng, n = np.random.default_rng(options.rng), options.n_resamples
+        evidence = label_shift(pieces, counts, a[rows], b[rows], radius, influence, n, rng)
+        pvalues = evidence.table_pvalues(pvalues, rows, mirrors, options.alternative, options.fdr)
+    return pvalues, np.where(a == b, counts.variance[:, a, b] > 0, informative(counts, a, b))
 
 
 def samples_used(pieces: list[Piece], usable: Bools, n_samples: int) -> Bools:

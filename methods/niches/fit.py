@@ -14,12 +14,13 @@ from scipy.spatial.distance import cdist
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.cells import group_rows
-from ...tissue.convert import CellsLike
+from ...tissue.convert import CellsLike, row_labels
 from ..inference.patients import MIN_PATIENTS
+from ..inference.resampling import Method
 from ..simplex.archetypes import MAX_ARCHETYPES, Archetypes, fit_archetypes
 from ..simplex.components import Components
 from ..simplex.unmixing import unmix
-from .sites import Method, Sites, site_densities
+from .sites import Sites, site_densities
 
 _TILE = 6  # radii; sites in different tiles share few cells
 _SPLITS = 10
@@ -158,8 +159,7 @@ def niche_weights(
     measured = ~np.isnan(values).any(axis=1) if method == "published" else slice(None)
     weights = np.full((len(values), len(composition)), np.nan)
     weights[measured] = unmix(values[measured], composition.to_numpy())
-    index = getattr(getattr(cells, "obs", cells), "index", None)
-    return pd.DataFrame(weights, index, composition.index, copy=False)
+    return pd.DataFrame(weights, row_labels(cells), composition.index, copy=False)
 
 
 def scan_niche_counts(sites: Sites, ks: Iterable[int], *, rng: Seed = None) -> pd.DataFrame:

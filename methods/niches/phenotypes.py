@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -12,26 +11,25 @@ import pandas as pd
 from scipy import special
 
 from ...tissue import checks
-from ...tissue.arrays import Bools, Floats, Ints, Seed
+from ...tissue.arrays import Array, Bools, Floats, Ints, Seed
 from ...tissue.cells import Cells, group_rows
 from ...tissue.convert import CellsLike, as_cells, marker_table
 from ...tissue.frames import UNLABELLED
-from ...tissue.neighbours import index_points
-from ...tissue.spacing import cell_spacing
+from ...tissue.spacing import index_by_spacing
 from ..inference.mark_shifts import nearest_value_fields, shifted_covariances, whole_marks, z_scores
 from ..inference.multiplicity import benjamini_hochberg
 from ..inference.patients import MIN_PATIENTS, across_patients, t_test_tails
 from ..inference.ranks import centred_ranks, rank_correlations, t_pvalue
-from ..inference.resampling import Draws, check_options, choose_tail
+from ..inference.resampling import Draws, Method, TableOptions, choose_tail
 from ..inference.shifts import ShiftFrame, draw_shifts
 from ..inference.strimmer import strimmer_fdr
 from .interfaces import BETWEEN, interface_weights
-from .sites import Method
 
 # (cell type, marker, niche). None matches anything, and a niche covers its interfaces.
 Exclusion: TypeAlias = tuple[Hashable | None, Hashable | None, Hashable | None]
 
 MIN_CELLS = 20
+_CELLS_FOR_HALF_WORTH = 50
 _UNTYPED = ("Unidentified", UNLABELLED)
 
 
@@ -79,10 +77,8 @@ def niche_phenotypes(
         niche only if one of its cells has weight above ½ there (⅛ for an interface); `reason`
         explains each NaN.
     """
-    checks.one_of("method", method, ("calibrated", "published"))
-    check_options("two-sided", n_resamples)
+    options = TableOptions(method, "two-sided", n_resamples, fdr, rng)
     checks.number("min_rho", min_rho, -1, 1)
-    checks.number("fdr", fdr, 1e-6, 1)
     marker_names, values = marker_table(cells, markers)
     cells = as_cells(cells, marks=())
     niche_names, places, thresholds = _niches(weights, len(cells), interfaces)
@@ -96,7 +92,7 @@ def niche_phenotypes(
     type_rows = [np.flatnonzero(cells.type_codes == code) for code in codes]
     rho, n_cells = (np.ravel(each) for each in zip(*map(data.correlate, type_rows), strict=True))
     present = np.array([(places[rows] > thresholds).any(axis=0) for rows in type_rows])
-    scores, variances = data.patient_scores()
+    scores, variances, shares = data.patient_scores()
     n_patients = np.isfinite(scores).sum(axis=0)
     causes = {
         "Excluded.": _excluded(table, exclude),
@@ -106,20 +102,18 @@ def niche_phenotypes(
         & (method != "published"),
     }
     reason = np.select(list(causes.values()), list(causes), "").astype(object)
-    mean_score = np.nansum(scores, axis=0) / np.where(n_patients > 0, n_patients, np.nan)
+    mean_score = np.where(n_patients > 0, np.nansum(shares * scores, axis=0), np.nan)
     pvalues = np.full(len(table), np.nan)
     if method == "published":
         pvalues[reason == ""] = t_pvalue(rho, n_cells)[reason == ""]
         qvalues, effect = strimmer_fdr(pvalues, method="published").qvalues, rho
     else:
         many = (reason == "") & (n_patients >= MIN_PATIENTS)
-        pvalues[many] = _across_many(scores[:, many], variances[:, many])
+        pvalues[many] = _across_many(scores[:, many], variances[:, many], shares[:, many])
         few = np.flatnonzero((reason == "") & ~many)
         if len(few):
             usable = np.isfinite(scores[:, few])
-            pvalues = _across_few(
-                data, few, usable, pvalues, n_resamples, fdr, np.random.default_rng(rng)
-            )
+            pvalues = _across_few(data, few, usable, pvalues, options)
             reason[few[np.isnan(pvalues[few])]] = "The images are too small to shift."
         qvalues, effect = benjamini_hochberg(pvalues), np.tanh(mean_score)
     return table.assign(
@@ -150,10 +144,15 @@ class _Data:
     def correlate(self, rows: Ints) -> tuple[Floats, Ints]:
         return rank_correlations(self.markers[rows].T, self.weights[rows].T)
 
-    def patient_scores(self) -> tuple[Floats, Floats]:
-        """Each patient's mean atanh ρ over images, and its variance were cells independent."""
+    def patient_scores(self) -> tuple[Floats, Floats, Floats]:
+        """Each patient's mean atanh ρ over images, its variance if cells were independent, and
+        its share of the cohort's mean.
+
+        Shares depend on the cells and niches alone, never on a marker's values: a patient in whom
+        the niche hardly varies can say little about it.
+        """
         patients = self.cells.samples_by_patient.values()
-        totals = np.zeros((3, len(patients), *self.shape))
+        totals = np.zeros((4, len(patients), *self.shape))
         for patient, samples in enumerate(patients):
             for rows in (self.cells.sample_rows[sample] for sample in samples):
                 by_type = group_rows(self.cells.type_codes[rows], len(self.cells.types))
@@ -162,16 +161,19 @@ class _Data:
                         rho, n = self.correlate(rows[by_type[code]])
                         size = np.where(np.isfinite(rho) & (n >= MIN_CELLS), n - 3, 0)
                         score = np.arctanh(np.clip(np.nan_to_num(rho), -0.9999, 0.9999))
-                        totals[:, patient, place] += size * score, size, size > 0
-        score, size, n_images = totals.reshape(3, len(patients), -1)
+                        spread = np.ma.masked_invalid(self.weights[rows[by_type[code]]]).std(axis=0)
+                        worth = np.sqrt(spread.filled(0)) * size / (size + _CELLS_FOR_HALF_WORTH)
+                        totals[:, patient, place] += size * score, size, size > 0, worth
+        score, size, n_images, worth = totals.reshape(4, len(patients), -1)
         size[size == 0] = np.nan
-        return score / size, n_images / size
+        worth /= np.maximum(n_images, 1)
+        return score / size, n_images / size, worth / np.maximum(worth.sum(axis=0), 1e-300)
 
 
-def _across_many(scores: Floats, variances: Floats) -> Floats:
+def _across_many(scores: Floats, variances: Floats, shares: Floats) -> Floats:
     """A t-test, but no surer than independent cells would be: patients can agree by chance."""
-    z = np.nansum(scores, axis=0) / np.sqrt(np.nansum(variances, axis=0))
-    return choose_tail(np.maximum(t_test_tails(scores, scores), special.ndtr([-z, z])), "two-sided")
+    z = np.nansum(shares * scores, axis=0) / np.sqrt(np.nansum(shares**2 * variances, axis=0))
+    return choose_tail(np.maximum(t_test_tails(scores, shares), special.ndtr([-z, z])), "two-sided")
 
 
 def _across_few(
@@ -179,28 +181,28 @@ def _across_few(
     tests: Ints,
     usable: Bools,
     others: Floats,
-    n_resamples: int,
-    fdr: float,
-    rng: np.random.Generator,
+    options: TableOptions,
 ) -> Floats:
+    rng = np.random.default_rng(options.rng)
     cells, (types, markers, niches) = data.cells, np.unravel_index(tests, data.shape)
 
     @functools.cache
-    def image(sample: int) -> tuple[ShiftFrame, Ints, Any]:
+    def image(sample: int) -> tuple[ShiftFrame, Ints, Array] | None:
         rows = cells.sample_rows[sample]
         rows = rows[~np.isnan(data.weights[rows]).any(axis=1)]
-        x, y = cells.x[rows], cells.y[rows]
-        if len(rows) < MIN_CELLS or not (extent := max(np.ptp(x), np.ptp(y))):
-            return None, rows[:0], None  # type: ignore[return-value]
-        index = index_points(x, y, 2 * extent / math.sqrt(len(rows)))
-        frame, rows = ShiftFrame.around(index, 2 * cell_spacing(index)), rows[index.order]
+        if len(rows) < MIN_CELLS:
+            return None
+        index = index_by_spacing(cells.x[rows], cells.y[rows])
+        frame, rows = ShiftFrame.around(index), rows[index.order]
         ranks = centred_ranks(data.weights[rows].T).T / len(rows) + 0.5
         return frame, rows, nearest_value_fields(frame, np.arange(len(rows)), ranks)
 
     def draw(samples: list[int], chosen: Ints, n: int) -> Draws:
         shifts, moments = draw_shifts(n, rng), np.zeros((2, len(chosen), 1 + n))
         for sample, place in itertools.product(samples, np.unique(types[chosen])):
-            frame, rows, fields = image(sample)
+            if (prepared := image(sample)) is None:
+                continue
+            frame, rows, fields = prepared
             members = np.flatnonzero(cells.type_codes[rows] == data.codes[place])
             if len(members) >= MIN_CELLS:
                 own = np.flatnonzero(types[chosen] == place)
@@ -211,8 +213,8 @@ def _across_few(
         return Draws.of(z_scores(moments))
 
     patients = [functools.partial(draw, own) for own in cells.samples_by_patient.values()]
-    evidence = across_patients(patients, 1.0 * usable, n_resamples)
-    return evidence.table_pvalues(others, tests, tests, "two-sided", fdr)
+    evidence = across_patients(patients, 1.0 * usable, options.n_resamples)
+    return evidence.table_pvalues(others, tests, tests, "two-sided", options.fdr)
 
 
 def _ranks(values: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,9 @@ from ...tissue.cells import Cells, group_rows
 from ...tissue.convert import CellsLike, as_cells
 from ...tissue.frames import decode
 from ...tissue.windows import Window
+from ..inference.resampling import Method
 from ..simplex.components import Components
 from .densities import PUBLISHED_CUT, kernel_mass, kernel_sums
-
-Method: TypeAlias = Literal["calibrated", "published"]
 
 MAX_SITES = 20_000_000
 _PUBLISHED_SITES = 100

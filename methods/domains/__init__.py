@@ -1,0 +1,1 @@
+"""Tissue domains and cell phenotypes, found by clustering."""

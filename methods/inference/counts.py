@@ -1,0 +1,32 @@
+"""Tail probabilities of a count, from its first two moments."""
+
+import numpy as np
+from scipy import special
+
+from ...tissue.arrays import Floats
+
+
+def count_tails(count: Floats, mean: Floats, variance: Floats) -> Floats:
+    """P(X ≥ count) and P(X ≤ count) for the binomial or negative binomial with these moments.
+
+    A normal curve would make one chance pair of rare types highly significant.
+    """
+    varies = variance > 0
+    mean = np.where(varies, mean, 1.0)
+    excess = np.where(varies, variance, 1.0) / mean - 1
+    excess = np.where(np.abs(excess) < 1e-6, 1e-6, excess)
+    size = mean / np.abs(excess)
+    chance = np.where(excess > 0, excess / (1 + excess), -excess)
+
+    def shapes(k: Floats) -> tuple[Floats, Floats, Floats]:
+        """P(X ≥ k) is the beta distribution function at these arguments."""
+        return (
+            np.maximum(k, 1e-300),
+            np.where(excess > 0, size, np.maximum(size - k + 1, 1e-300)),
+            chance,
+        )
+
+    # A count past the fitted binomial's last value gets that value's probability.
+    upper = special.betainc(*shapes(np.where(excess > 0, count, np.minimum(count, size))))
+    lower = special.betaincc(*shapes(count + 1))
+    return np.where(varies, np.stack([upper, lower]), np.nan)

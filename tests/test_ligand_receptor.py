@@ -1,0 +1,119 @@
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import adjacency, assert_level, assert_mean, seeds, tissues
+from hypothesis import given
+from scipy import sparse
+
+from ecotone import methods, simulate
+from ecotone.methods.inference.autocorrelation import Lags
+
+
+def tissue(seed, name="random", n_patients=1, **expression):
+    rng = np.random.default_rng(seed)
+    cells = simulate.scenario(name, n_patients=n_patients, rng=rng)
+    return simulate.add_ligand_receptor(cells, "A", "B", rng=rng, **expression)
+
+
+def run(cells, b="B", **options):
+    options = {"radius": 20, "n_resamples": 99, "rng": 0, **options}
+    return methods.ligand_receptor_test(cells, "A", b, "ligand", "receptor", **options)
+
+
+@given(tissues(max_samples=1), seeds)
+def test_the_score_and_its_null_mean_equal_brute_force(frame, seed):
+    frame[["ligand", "receptor"]] = np.random.default_rng(seed).poisson(2, (len(frame), 2))
+    for b in "BA":
+        senders, receivers = np.nonzero(
+            adjacency(frame, 20) & np.outer(frame["cell_type"] == "A", frame["cell_type"] == b)
+        )
+        ligand, receptor = np.sqrt([frame["ligand"][senders], frame["receptor"][receivers]])
+        result = run(frame, b, method="published", n_resamples=2000, rng=seed)
+        assert result.statistic == pytest.approx(np.mean(ligand * receptor))
+        assert run(frame, b).estimate == pytest.approx(result.statistic)
+        assert_mean(result.null_distribution, ligand.mean() * receptor.mean(), errors=5, slack=1e-9)
+
+
+@given(tissues(max_samples=1), seeds)
+def test_ring_products_equal_brute_force(frame, seed):
+    lags = Lags.of(frame["x"].to_numpy(), frame["y"].to_numpy(), 7.0)
+    values = np.random.default_rng(seed).normal(size=len(frame))
+    rows, columns = (
+        np.subtract.outer(each, each) for each in np.unravel_index(lags.places, lags.shape)
+    )
+    rings, apart = lags.rings.reshape(lags.shape)[rows, columns], ~np.eye(len(frame), dtype=bool)
+    expected = np.bincount(rings[apart], np.outer(values, values)[apart], len(lags.n_pairs))
+    np.testing.assert_allclose(lags.products(values), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["random", "clustered"])
+@pytest.mark.parametrize(
+    "expression", [{}, {"field_sd": 1, "scale": 80}, {"depth_sd": 0.7}, {"mean_count": 0.1}]
+)
+def test_the_default_holds_its_level(name, expression):
+    assert_level([run(tissue(seed, name, **expression), rng=seed).pvalue for seed in range(120)])
+
+
+def test_a_shared_factor_misleads_unless_it_is_named():
+    def rate(**options):
+        frames = (tissue(seed, depth_sd=0.7).to_frame() for seed in range(30))
+        renamed = (frame.rename(columns={"total_counts": "factor"}) for frame in frames)
+        return np.mean([run(frame, **options).pvalue <= 0.05 for frame in renamed])
+
+    assert min(rate(), rate(method="published")) > 0.7
+    assert max(rate(depth="factor"), rate(covariates=["factor"])) < 0.2
+
+
+def test_planted_coupling_is_found_through_smoothness_and_depth():
+    found = [
+        run(tissue(seed, coupling=0.8, field_sd=0.5, depth_sd=0.5)).pvalue for seed in range(20)
+    ]
+    assert np.mean(np.array(found) <= 0.05) > 0.8
+
+
+@pytest.mark.parametrize("n_patients", [2, 6])
+def test_order_units_threads_and_repeated_images_do_not_matter(threads, n_patients):
+    frame = tissue(0, n_patients=n_patients, coupling=0.1, depth_sd=0.3).to_frame()
+    other = pd.concat([frame, frame.assign(sample=frame["sample"] + " again")]).sample(
+        frac=1, random_state=0
+    )
+    with threads(3):
+        moved = run(other.assign(x=other["x"] * 1000 + 1e6, y=other["y"] * 1000), radius=20_000)
+    assert moved.pvalue == pytest.approx(run(frame).pvalue)
+
+
+@pytest.mark.parametrize("method", ["calibrated", "published"])
+def test_a_sparse_anndata_and_a_table_by_niche(method):
+    frame = tissue(0, coupling=1.5, mean_count=20, depth_sd=0.3).to_frame().rename(index=str)
+    counts = frame[["ligand", "receptor"]].assign(silent=0)
+    counts["rest"] = frame["total_counts"] - counts.sum(axis=1)
+    adata = anndata.AnnData(
+        sparse.csr_matrix(counts.to_numpy(np.float32)),
+        frame[["cell_type"]].assign(half=np.where(frame["x"] < 400, "west", "east")),
+        pd.DataFrame(index=counts.columns),
+        obsm={"spatial": frame[["x", "y"]].to_numpy()},
+    )
+    assert run(adata, method=method).statistic == pytest.approx(run(frame, method=method).statistic)
+    pairs = [("ligand", "receptor"), ("silent", "receptor")]
+    table = methods.ligand_receptor(
+        adata, "A", "B", pairs, radius=20, by="half", method=method, rng=0
+    )
+    assert table["niche"].tolist() == ["east", "east", "west", "west"]
+    assert (table["qvalue"] <= 0.05).tolist() == [True, False, True, False]
+    west = run(frame[frame["x"] < 400], method=method)
+    assert table["estimate"][2] == pytest.approx(west.estimate)
+
+
+@pytest.mark.parametrize("method", ["calibrated", "published"])
+def test_no_links_and_bad_genes(method):
+    cells = tissue(0)
+    result = run(cells, radius=1e-3, method=method)
+    assert np.isnan(result.pvalue)
+    assert "within the radius" in result.reason
+    with pytest.raises(ValueError, match="Did you mean 'ligand'"):
+        methods.ligand_receptor_test(
+            cells, "A", "B", "Ligand", "receptor", radius=20, method=method
+        )
+    with pytest.raises(ValueError, match="must be finite"):
+        run(cells.with_marks(ligand=np.full(len(cells), np.nan)), method=method)
