@@ -87,6 +87,8 @@ def few_patients(options):
 
 def many_patients(options):
     niche_test(options, NO_NICHES, 40, n_resamples=50)
+    options.replicates //= 10
+    niche_test(options, NICHES, 40, n_resamples=50)
 
 
 def marked(**options):

@@ -1,3 +1,7 @@
+from .curves import correlation_map as correlation_map
+from .curves import curve as curve
+from .curves import envelope as envelope
+from .curves import wpcf_heatmap as wpcf_heatmap
 from .neighbourhoods import density_map as density_map
 from .neighbourhoods import ligand_receptor_links as ligand_receptor_links
 from .neighbourhoods import null_histogram as null_histogram
@@ -14,3 +18,7 @@ from .power import power_surface as power_surface
 from .power import pvalue_qq as pvalue_qq
 from .power_report import power_report as power_report
 from .tissue import tissue_map as tissue_map
+from .tumour import outcome_map as outcome_map
+from .tumour import signature as signature
+from .tumour import trajectory as trajectory
+from .tumour import tumour_snapshot as tumour_snapshot

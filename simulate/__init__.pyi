@@ -5,6 +5,8 @@ from .compose import label_by_odds as label_by_odds
 from .compose import label_randomly as label_randomly
 from .compose import superpose as superpose
 from .compose import thin as thin
+from .distance_marks import add_distance_mark as add_distance_mark
+from .distance_marks import line_pattern as line_pattern
 from .fields import GaussianField as GaussianField
 from .fields import add_field_mark as add_field_mark
 from .fields import gaussian_field as gaussian_field
@@ -28,3 +30,6 @@ from .repulsion import strauss as strauss
 from .scenarios import TISSUES as TISSUES
 from .scenarios import scenario as scenario
 from .signalling import add_ligand_receptor as add_ligand_receptor
+from .tumour.model import tumour_model as tumour_model
+from .tumour.model import tumour_outcome as tumour_outcome
+from .tumour.parameters import TumourParameters as TumourParameters

@@ -158,6 +158,15 @@ def test_niche_test_holds_its_level(make):
     assert_level([methods.niche_test(make(g), 2, n_resamples=99, rng=g).pvalue for g in generators])
 
 
+def test_niche_test_does_not_add_up_small_biases_over_patients():
+    def pvalue(seed):
+        rng = np.random.default_rng(seed)
+        cells = simulate.cohort(varying_density, n_patients=40, rng=rng)
+        return methods.niche_test(cells, 2, n_resamples=40, rng=rng).pvalue
+
+    assert_level([pvalue(seed) for seed in range(25)])
+
+
 def test_niche_test_finds_mixed_and_pure_niches(tumours):
     result = methods.niche_test(tumours.image("P1-1"), 4, n_resamples=199, rng=0)
     assert result.pvalue_together <= result.pvalue < 0.05

@@ -44,23 +44,34 @@ class Piece:
 
 
 def prepare(
-    cells: CellsLike, radius: float | None, within: Within = None, marks: Sequence[str] = ()
+    cells: CellsLike,
+    radius: float | None,
+    within: Within = None,
+    marks: Sequence[str] = (),
+    types: Mapping[str, Hashable] | None = None,
 ) -> tuple[Cells, list[Piece]]:
-    """Split cells into pieces, indexed for a radius if the statistic has one."""
+    """Split cells into pieces, indexed for a radius if the statistic has one.
+
+    `types` maps arguments' names to the only types that the pieces need to hold.
+    """
     cells = as_cells(cells, marks=[*marks, within] if isinstance(within, str) else marks)
     if len(cells) == 0:
         raise ValueError("cells is empty. Check the filter or the file that it came from.")
     niches = None if within is None else region_labels(cells, within, "within")[0]
+    wanted = np.full(len(cells.types), types is None)
+    wanted[[cells.type_code(name, argument) for argument, name in (types or {}).items()]] = True
     pieces = []
     windows = list(cells.windows.values())
     for patient, samples in enumerate(cells.samples_by_patient.values()):
         for sample in samples:
             groups, window = [cells.sample_rows[sample]], windows[sample]
             box = window.bounds if isinstance(window, Rectangle) and niches is None else None
+            if types is not None:
+                groups = [groups[0][wanted[cells.type_codes[groups[0]]]]]
             if niches is not None:
                 present, codes = np.unique(niches[groups[0]], return_inverse=True)
                 groups = [groups[0][rows] for rows in group_rows(codes, len(present))]
-            for rows in filter(len, groups):
+            for rows in groups if types else filter(len, groups):
                 x, y = cells.x[rows], cells.y[rows]
                 index = index_points(x, y, float(radius)) if radius else index_by_spacing(x, y)
                 check_work(index, float(radius or 0))

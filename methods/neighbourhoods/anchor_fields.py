@@ -36,6 +36,12 @@ ANY_WITHIN = Influence(np.ones_like, any_anchor=True)
 DISC_OVERLAP = Influence(lambda s: (np.arccos(np.sqrt(s)) - np.sqrt(s - s * s)) * 2 / np.pi)
 
 
+@functools.lru_cache(maxsize=1024)
+def annulus(inner: float) -> Influence:
+    """Equal weights from this share of the radius outwards."""
+    return Influence(lambda squared: 1.0 * (squared >= inner**2))
+
+
 def anchor_fields(
     piece: Piece, frame: ShiftFrame, anchors: Ints, radius: float, influence: Influence
 ) -> tuple[Array, float]:
@@ -55,7 +61,7 @@ def anchor_fields(
     return fields, 1 / math.sqrt(unit)
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=64)
 def _stamps(influence: Influence, radius: float, core: float, unit: int) -> Array:
     """An anchor's weights on the pixels around it, for each position within its own pixel."""
     half = math.ceil(radius)

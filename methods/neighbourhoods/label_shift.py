@@ -8,6 +8,7 @@ either way alone can be biased, so a test rejects only if both do.
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,30 +56,23 @@ def label_shift(
     rng: np.random.Generator,
 ) -> Evidence:
     """Test each pair of different types (a[i], b[i])."""
-    usable = informative(counts, a, b)
-    patients = by_patient(pieces)
-    ends = np.stack([a, b], axis=1)
-    crowding = np.stack([_crowding(counts, a, b), _crowding(counts, b, a)], axis=-1)
+    usable, patients = informative(counts, a, b), by_patient(pieces)
+    pairs = np.stack([a, b], axis=1)
+    room = crowding(counts, pairs)
 
     @functools.cache
     def frame(place: int) -> ShiftFrame:
         return ShiftFrame.around(pieces[place].index, radius)
 
     def draw(places: list[int], tests: Ints, n: int) -> Draws:
-        # A patient's pieces move together, so repeating an image adds no evidence.
-        shifts = draw_shifts(n, rng, len(patients))
-        totals = np.zeros((3, len(tests), 2, 1 + n))
-        allowance = np.zeros((len(tests), 2))
-        for place in places:
-            own = np.flatnonzero(usable[place, tests])
-            if len(own):
-                pairs, room = ends[tests[own]], crowding[place, tests[own]]
-                arguments = pairs, room, own, totals, allowance
-                _add_piece(pieces[place], frame(place), radius, influence, shifts, *arguments)
-        upper, lower = np.empty((2, len(tests), 2))
-        null = np.empty((len(tests), 2, n))
-        _standardise(totals, allowance, upper, lower, null)
-        return Draws(upper, lower, null)
+        own = [
+            ShiftedPiece(pieces[i], frame(i), usable[i, tests], room[i, tests])
+            for i in places
+            if usable[i, tests].any()
+        ]
+        return shift_scores(
+            own, pairs[tests], radius, influence, draw_shifts(n, rng, len(patients))
+        )
 
     expected = np.where(usable, counts.expected[:, a, b], 0)
     typical = np.array(
@@ -90,29 +84,51 @@ def label_shift(
     )
 
 
-def _crowding(counts: PairCounts, a: Ints, b: Ints) -> Floats:
-    """How many third-type neighbours an `a` has, relative to a third-type cell; at most 1.
+def crowding(counts: PairCounts, pairs: Ints) -> Floats:
+    """For each piece, pair and type in it: how many third-type neighbours one of its cells has,
+    relative to a third-type cell; at most 1.
 
-    Where patches of `a` crowd out every other type, they crowd out `b` by as much. Only a
-    shortfall beyond that is avoidance.
+    Where patches of A crowd out every other type, they crowd out B by as much. Only a shortfall
+    beyond that is avoidance.
     """
-    a_other, _, other_other, n_other = counts.with_others(a, b)
-    usual = counts.type_counts[:, a] * other_other / np.maximum(n_other, 1)
-    return np.asarray(np.minimum(1, (a_other + 1) / (usual + 1)))
+    *own, other_other, n_other = counts.with_others(pairs[:, 0], pairs[:, 1])
+    usual = counts.type_counts[:, pairs] * (other_other / np.maximum(n_other, 1))[..., None]
+    return np.asarray(np.minimum(1, (np.stack(own, axis=-1) + 1) / (usual + 1)))
+
+
+class ShiftedPiece(NamedTuple):
+    """A piece and its frame, with which pairs it can speak of and their `crowding`."""
+
+    piece: Piece
+    frame: ShiftFrame
+    usable: Bools
+    crowding: Floats
+
+
+def shift_scores(
+    pieces: list[ShiftedPiece], pairs: Ints, radius: float, influence: Influence, shifts: Floats
+) -> Draws:
+    """One patient's scores. Their pieces move together, so repeating an image adds no evidence."""
+    totals, allowance = np.zeros((3, len(pairs), 2, 1 + len(shifts))), np.zeros((len(pairs), 2))
+    for each in pieces:
+        if each.usable.any():
+            _add_piece(each, pairs, radius, influence, shifts, totals, allowance)
+    (upper, lower), null = np.empty((2, len(pairs), 2)), np.empty((len(pairs), 2, len(shifts)))
+    _standardise(totals, allowance, upper, lower, null)
+    return Draws(upper, lower, null)
 
 
 def _add_piece(
-    piece: Piece,
-    frame: ShiftFrame,
+    shifted: ShiftedPiece,
+    pairs: Ints,
     radius: float,
     influence: Influence,
     shifts: Floats,
-    pairs: Ints,
-    crowding: Floats,
-    slots: Ints,
     totals: Floats,
     allowance: Floats,
 ) -> None:
+    piece, frame, slots = shifted.piece, shifted.frame, np.flatnonzero(shifted.usable)
+    pairs, room = pairs[slots], shifted.crowding[slots]
     types = np.flatnonzero(np.bincount(pairs.ravel()))
     group_of_type = np.full(piece.n_types, len(types))  # the types not under test share a group
     group_of_type[types] = np.arange(len(types))
@@ -122,7 +138,7 @@ def _add_piece(
         sums, squares = shifted_sums(frame, fields, groups, len(types) + 1, shifts)
         first, paired = group_of_type[anchors[0]], group_of_type[pairs]
         _add_moments(
-            sums, squares, step, first, len(anchors), paired, crowding, slots, totals, allowance
+            sums, squares, step, first, len(anchors), paired, room, slots, totals, allowance
         )
 
 
@@ -134,7 +150,7 @@ def _add_moments(
     first_anchor: int,
     n_anchors: int,
     pairs: Ints,
-    crowding: Floats,
+    room: Floats,
     slots: Ints,
     totals: Floats,
     allowance: Floats,
@@ -166,7 +182,7 @@ def _add_moments(
                         totals[0, slot, way, k] += step * sums[k, group, lane]
                         totals[1, slot, way, k] += marked * mean[k]
                         totals[2, slot, way, k] += marked * (1 - marked * inverse[k]) * spread[k]
-                    extra = step * sums[0, group, lane] * (1 / crowding[test, way] - 1)
+                    extra = step * sums[0, group, lane] * (1 / room[test, way] - 1)
                     allowance[slot, way] += extra * (1 - sums[0, group, 0] * inverse[0])
 
 

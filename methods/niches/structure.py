@@ -3,7 +3,8 @@
 They can do so in two ways, which are tested apart and combined by Bonferroni's rule.
 
 *Together*: some pairs of types lie nearer each other than they do to the other cells. This is
-the label-shift statistic, summed over pairs, so a density that all types share does not count.
+the label-shift statistic, summed over pairs (in a cohort, the strongest pair's), so
+ a density that all types share does not count.
 
 *Apart*: types fill one another's gaps, so their total density is more even than independent
 types would make it. This finds niches that each have a single type.
@@ -11,6 +12,7 @@ types would make it. This finds niches that each have a single type.
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,14 +22,14 @@ from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.convert import CellsLike
-from ..inference.patients import across_patients
+from ..inference.multiplicity import benjamini_hochberg
+from ..inference.patients import MIN_PATIENTS, across_patients
 from ..inference.pieces import Piece, by_patient, prepare
-from ..inference.resampling import Draws, check_options
+from ..inference.resampling import Draws, Evidence, check_options
 from ..inference.results import TestResult
 from ..neighbourhoods.anchor_fields import TAPERED
 from ..neighbourhoods.label_shift import label_shift, reliability
 from ..neighbourhoods.pair_counts import count_pairs
-from ..neighbourhoods.pair_tables import all_pairs
 from ..simplex.components import Components
 from ..simplex.t_ratio import MAX_CORNERS, t_ratio
 from .sites import site_densities
@@ -62,19 +64,21 @@ def niche_test(
     reach = _PAIR_REACH * checks.positive("radius", radius)
     (cells, pieces), generator = prepare(cells, reach), np.random.default_rng(rng)
     patients = [[pieces[place] for place in own] for own in by_patient(pieces)]
-    parts = [
-        across_patients(
-            [functools.partial(draw, own, radius, generator) for own in patients],
-            np.ones((len(patients), 1)),
-            n_resamples,
-        )
-        for draw in (_together, _apart)
-    ]
-    pvalues = np.array([part.pvalues("greater")[0] for part in parts])
+
+    def combined(draw: Callable[..., Draws]) -> Evidence:
+        draws = [functools.partial(draw, own, radius, generator) for own in patients]
+        return across_patients(draws, np.ones((len(patients), 1)), n_resamples)
+
+    if len(patients) >= MIN_PATIENTS and len(cells.types) > 1:
+        together = _recurring_pairs(pieces, reach, n_resamples, generator)
+    else:
+        together = _summary(combined(_together))
+    parts = together, _summary(combined(_apart))
+    pvalues = np.array([part[0] for part in parts])
     shares = np.array([_TOGETHER_SHARE, 1 - _TOGETHER_SHARE]) * np.isfinite(pvalues)
     answered = bool(shares.any())
     adjusted = np.where(shares > 0, pvalues * shares.sum() / np.maximum(shares, 1e-9), np.inf)
-    first, ratio = parts[int(adjusted.argmin())].first, math.nan
+    (_, statistic, null), ratio = parts[int(adjusted.argmin())], math.nan
     if answered:
         values = site_densities(cells, radius=radius, rng=generator).densities.to_numpy()
         components = Components.of(values, k - 1)
@@ -82,10 +86,10 @@ def niche_test(
             scores = components.scores(values)
             ratio = t_ratio(scores / scores[:, 0].std(), "archetypes", generator)[0]
     return NicheTestResult(
-        statistic=float(first.upper[0, 0]) if answered else math.nan,
+        statistic=statistic if answered else math.nan,
         pvalue=float(min(adjusted.min(), 1)) if answered else math.nan,
         estimate=ratio,
-        null_distribution=first.null[0, 0] if answered else np.empty(0),
+        null_distribution=null if answered else np.empty(0),
         method="calibrated",
         null="Within each image the types are independent of one another, apart from a density "
         "that they all share. Each may form clusters of its own.",
@@ -96,16 +100,41 @@ def niche_test(
     )
 
 
+def _summary(evidence: Evidence) -> tuple[float, float, Floats]:
+    """Simes' p-value over the tests, and the strongest one's statistic and draws."""
+    pvalues = evidence.pvalues("greater")
+    if np.isnan(pvalues).all():
+        return math.nan, math.nan, np.empty(0)
+    test = int(np.nanargmin(pvalues))
+    way, first = evidence.deciding_way("greater")[test], evidence.first
+    simes = float(np.nanmin(benjamini_hochberg(pvalues))) if len(pvalues) > 1 else float(pvalues[0])
+    return simes, float(first.upper[test, way]), first.null[test, way]
+
+
+def _recurring_pairs(
+    pieces: list[Piece], reach: float, n_draws: int, rng: np.random.Generator
+) -> tuple[float, float, Floats]:
+    """In a cohort, some one pair must gather across patients. Summing each patient's positive
+    scores instead would add up every small flaw in their nulls."""
+    a, b = np.triu_indices(pieces[0].n_types, 1)
+    return _summary(
+        label_shift(pieces, count_pairs(pieces, reach), a, b, reach, TAPERED, n_draws, rng)
+    )
+
+
 def _together(
     pieces: list[Piece], radius: float, rng: np.random.Generator, _: Ints, n: int
 ) -> Draws:
-    counts, (a, b) = count_pairs(pieces, _PAIR_REACH * radius), all_pairs(pieces[0].n_types)
-    a, b = a[a < b], b[a < b]
+    counts, (a, b) = (
+        count_pairs(pieces, _PAIR_REACH * radius),
+        np.triu_indices(pieces[0].n_types, 1),
+    )
     first = label_shift(pieces, counts, a, b, _PAIR_REACH * radius, TAPERED, n + n % 2, rng).first
-    # Shifts come in opposite pairs, and A moved one way is B moved the other.
+    # Shifts come in opposite pairs, and A moved one way is B moved the other. The ways agree
+    # less under a shift than in place, so their lesser there would be too easy to beat.
     opposite = np.arange(n) ^ 1
     scores = np.column_stack(
-        [first.upper.min(axis=1), np.minimum(first.null[:, 0, :n], first.null[:, 1, opposite])]
+        [first.upper.min(axis=1), (first.null[:, 0, :n] + first.null[:, 1, opposite]) / 2]
     )
     weights = reliability(counts.expected[:, a, b].mean(axis=0))
     return Draws.of(np.sum(weights[:, None] * np.maximum(scores, 0), axis=0)[None])

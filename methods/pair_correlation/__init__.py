@@ -1,0 +1,1 @@
+"""Summary functions of distance, and tests over all distances at once."""

@@ -1,0 +1,1 @@
+"""The agent-based model of a tumour and macrophages of Bull and Byrne (2023)."""

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from helpers import assert_level, assert_mean, seeds
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from ecotone import methods, simulate
+from ecotone.methods.inference.extreme_ranks import rank_envelope
+from ecotone.methods.inference.pieces import prepare
+from ecotone.methods.pair_correlation.envelope_nulls import relabelled_sums
+
+RADII = [10, 20, 40]
+SURFACE = {"statistic": "wpcf", "mark": "m", "targets": [0.2, 0.5, 0.8], "radii": [0, 15, 30]}
+
+
+def run(cells, b="B", **options):
+    return methods.envelope_test(
+        cells, "A", b, **{"radii": RADII, "n_resamples": 99, "rng": 0, **options}
+    )
+
+
+def marked(seed, strength=0, **options):
+    rng = np.random.default_rng(seed)
+    cells = simulate.scenario("random", rng=rng, **options)
+    return simulate.add_distance_mark(
+        cells, "m", near="A", strength=strength, reach=15, noise=0.3, field_sd=1, rng=rng
+    )
+
+
+@given(seeds, st.sampled_from(["greater", "less", "two-sided"]), st.sampled_from([0, 9]))
+def test_extreme_rank_lengths_equal_brute_force(seed, alternative, digits):
+    curves = np.random.default_rng(seed).normal(size=(6, 300)).cumsum(axis=0).round(digits)
+    low, high = stats.rankdata(curves, axis=1), stats.rankdata(-curves, axis=1)
+    ranks = {"greater": high, "less": low, "two-sided": np.minimum(low, high)}[alternative]
+    words = [sorted(column) for column in ranks.T.tolist()]
+    pvalue, lower, upper = rank_envelope(curves, alternative, 0.3)
+    assert pvalue == sum(word <= words[0] for word in words) / 300
+    assert pvalue <= 0.3 or np.all((lower <= curves[:, 0]) & (curves[:, 0] <= upper))
+
+
+@pytest.mark.parametrize(
+    "options", [{"statistic": "k"}, {"statistic": "l"}, {"statistic": "pcf"}, SURFACE]
+)
+@pytest.mark.parametrize("b", "AB")
+def test_random_labels_are_drawn_on_the_functions_own_scale(options, b):
+    result = run(marked(0, n_patients=2), b, method="labels", n_resamples=199, **options)
+    tolerance = 0.01 if options["statistic"] == "pcf" else 1e-12
+    np.testing.assert_allclose(result.observed, result.curve.values, rtol=tolerance)
+    assert result.outside.any() == (result.pvalue <= 0.05)
+
+
+def test_relabelled_curves_centre_on_all_cells_k():
+    cells = simulate.scenario("clustered", side=400, rng=0)
+    everyone = methods.cross_k(simulate.label_randomly(cells, {"A": 1}), "A", "A", radii=20).values[
+        0
+    ]
+    piece, n = prepare(cells, 20)[1][0], [cells.is_type(name).sum() for name in "AB"]
+    sums = relabelled_sums(
+        cells, piece, 0, 1, np.array([20.0]), None, 3000, np.random.default_rng(0)
+    )
+    assert_mean(sums[1:, 0] * 400**2 / (n[0] * n[1]), everyone)
+
+
+@pytest.mark.parametrize("tissue", ["clustered", "packed", "outline"])
+@pytest.mark.parametrize("statistic", ["k", "pcf"])
+def test_the_default_holds_its_level(tissue, statistic):
+    assert_level(
+        [
+            run(simulate.scenario(tissue, rng=s), statistic=statistic, rng=s).pvalue
+            for s in range(100)
+        ]
+    )
+
+
+def test_smooth_marks_mislead_only_random_labels():
+    def clustered(seed):
+        cells = simulate.scenario("clustered", rng=seed)
+        return simulate.add_distance_mark(
+            cells, "m", near="A", strength=0, reach=15, field_sd=2, rng=seed + 999
+        )
+
+    assert_level([run(clustered(s), rng=s, **SURFACE).pvalue for s in range(100)])
+    assert np.mean(
+        [run(clustered(s), method="labels", rng=s, **SURFACE).pvalue <= 0.05 for s in range(30)]
+    ) > 0.05 + 3 * np.sqrt(0.05 * 0.95 / 30)
+
+
+@pytest.mark.parametrize("n_patients", [1, 6])
+def test_planted_effects_are_found_where_they_are(n_patients):
+    result = run(
+        simulate.scenario("random", strength=0.4, n_patients=n_patients, rng=0),
+        statistic="pcf",
+        radii=[0, 15, 30, 45],
+        n_resamples=399,
+    )
+    assert (result.pvalue <= 0.05, result.estimate, result.outside[0]) == (True, 0, True)
+    assert (
+        run(marked(0, strength=3, n_patients=n_patients), n_resamples=399, **SURFACE).pvalue <= 0.05
+    )
+
+
+@pytest.mark.parametrize("method", ["calibrated", "labels"])
+@pytest.mark.parametrize("options", [{"radii": RADII}, SURFACE])
+def test_order_units_and_threads_do_not_matter(threads, method, options):
+    frame = marked(0).to_frame()
+    other = frame.assign(x=frame["x"] * 1000 + 1e6, y=frame["y"] * 1000).sample(
+        frac=1, random_state=0
+    )
+    with threads(3):
+        moved = run(other, method=method, **options | {"radii": 1000 * np.array(options["radii"])})
+    result = run(frame, method=method, **options)
+    assert (moved.pvalue, moved.statistic) == pytest.approx((result.pvalue, result.statistic))
+
+
+def test_two_types_alone_have_no_default_answer():
+    cells = simulate.scenario("random", rng=0)
+    result = run(cells.subset(~cells.is_type("other")))
+    assert np.isnan(result.pvalue)
+    assert "third type" in result.reason
