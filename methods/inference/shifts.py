@@ -14,7 +14,6 @@ from ...tissue.compiled import kernel, over_threads
 from ...tissue.mask import GAP, Raster, tissue_mask
 from ...tissue.neighbours import PointIndex
 from ...tissue.spacing import cell_spacing, contact_distance
-from .patients import MIN_PATIENTS
 
 MAX_FIELDS = 31
 
@@ -77,14 +76,14 @@ class ShiftFrame:
         return np.asarray(np.rint(np.vstack([(0, 0), shifts]) * self.reach), np.int64)
 
 
-def draw_shifts(n: int, rng: np.random.Generator, n_patients: int = 1) -> Floats:
+def draw_shifts(n: int, rng: np.random.Generator, *, short: bool = False) -> Floats:
     """Points uniform in the unit disc, in opposite pairs, so that neither type is the mover.
 
     One image needs long shifts for enough independent draws. A cohort has its patients for that,
-    and takes shifts half as long, which leave more of any image-wide trend in the null.
+    and takes `short` ones, half as long, which leave more of any image-wide trend in the null.
     """
     area, turn = rng.random((2, (n + 1) // 2))
-    area *= 0.25 if n_patients >= MIN_PATIENTS else 1
+    area *= 0.25 if short else 1
     points = np.sqrt(area) * np.stack([np.sin(math.tau * turn), np.cos(math.tau * turn)])
     return np.stack([points.T, -points.T], axis=1).reshape(-1, 2)[:n]
 

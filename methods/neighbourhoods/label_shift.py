@@ -14,7 +14,7 @@ import numpy as np
 
 from ...tissue.arrays import Bools, Floats, Ints
 from ...tissue.compiled import inlined, kernel
-from ..inference.patients import across_patients
+from ..inference.patients import MIN_PATIENTS, across_patients
 from ..inference.pieces import Piece, by_patient
 from ..inference.resampling import Draws, Evidence
 from ..inference.shifts import MAX_FIELDS, ShiftFrame, draw_shifts, shifted_sums
@@ -71,7 +71,11 @@ def label_shift(
             if usable[i, tests].any()
         ]
         return shift_scores(
-            own, pairs[tests], radius, influence, draw_shifts(n, rng, len(patients))
+            own,
+            pairs[tests],
+            radius,
+            influence,
+            draw_shifts(n, rng, short=len(patients) >= MIN_PATIENTS),
         )
 
     expected = np.where(usable, counts.expected[:, a, b], 0)

@@ -12,7 +12,7 @@ from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.convert import CellsLike
 from ..inference.mark_shifts import nearest_value_fields, z_scores
 from ..inference.multiplicity import benjamini_hochberg
-from ..inference.patients import across_patients
+from ..inference.patients import MIN_PATIENTS, across_patients
 from ..inference.pieces import Piece, Within, by_patient, prepare, region_labels
 from ..inference.resampling import Alternative, Draws, Method, TableOptions
 from ..inference.shifts import MAX_FIELDS, ShiftFrame, draw_shifts, shifted_sums
@@ -94,7 +94,10 @@ def _shift_pvalues(
     frames = [ShiftFrame.around(piece.index) for piece in pieces]
 
     def draw(places: list[int], tests: Ints, n: int) -> Draws:
-        shifts, moments = draw_shifts(n, rng, len(patients)), np.zeros((2, len(tests), 1 + n))
+        shifts, moments = (
+            draw_shifts(n, rng, short=len(patients) >= MIN_PATIENTS),
+            np.zeros((2, len(tests), 1 + n)),
+        )
         zone, code = np.divmod(tests, n_types)
         wanted = np.unique(zone)
         for place, start in itertools.product(places, range(0, len(wanted), MAX_FIELDS)):

@@ -10,7 +10,7 @@ from ...tissue.arrays import Array, Floats, Ints
 from ...tissue.cells import Cells
 from ...tissue.compiled import kernel
 from ..inference.mark_shifts import shifted_covariances, whole_marks, z_scores
-from ..inference.patients import across_patients
+from ..inference.patients import MIN_PATIENTS, across_patients
 from ..inference.permutation import SUBSETS_AT_ONCE, draw_seeds, shuffle
 from ..inference.pieces import Piece, by_patient
 from ..inference.resampling import Draws, Evidence
@@ -69,7 +69,7 @@ def shifted_types(
     usable = informative(counts[-1], *pair.T) & (reaches > _CLEAR_OF_CONTACT * contacts[:, None])
 
     def draw(own: list[int], tests: Ints, n: int) -> Draws:
-        shifts = draw_shifts(n, rng, len(patients))
+        shifts = draw_shifts(n, rng, short=len(patients) >= MIN_PATIENTS)
         parts = [
             shift_scores(
                 [
@@ -110,7 +110,8 @@ def shifted_marks(
     (frames, scales), patients = _scales(pieces, radii, width), by_patient(pieces)
 
     def draw(own: list[int], tests: Ints, n: int) -> Draws:
-        shifts = draw_shifts(n, rng, len(patients))
+        # With one way alone there is no slack, and long shifts lose too much of a smooth mark.
+        shifts = draw_shifts(n, rng, short=True)
         moments = np.zeros((2, len(radii), len(weigh.targets), 1 + n))
         for piece, frame in ((pieces[i], frames[i]) for i in own):
             marked = weigh.marked(piece, np.flatnonzero(piece.type_codes == b))
