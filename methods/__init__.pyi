@@ -1,3 +1,11 @@
+from .domains.braque import braque_phenotypes as braque_phenotypes
+from .domains.braque import lognormal_shrinkage as lognormal_shrinkage
+from .domains.braque import rank_markers as rank_markers
+from .domains.contacts import compare_contacts as compare_contacts
+from .domains.contacts import contacts as contacts
+from .domains.contacts import domain_agreement as domain_agreement
+from .domains.preprocessing import combat as combat
+from .domains.utag import utag_domains as utag_domains
 from .inference.groups import compare_groups as compare_groups
 from .inference.ranks import spearman as spearman
 from .inference.results import TestResult as TestResult
@@ -56,3 +64,6 @@ from .simplex.archetypes import fit_archetypes as fit_archetypes
 from .simplex.enclosing import fit_enclosing_simplex as fit_enclosing_simplex
 from .simplex.t_ratio import t_ratio_test as t_ratio_test
 from .simplex.unmixing import unmix as unmix
+from .survival.logrank import logrank_test as logrank_test
+from .survival.screen import patient_densities as patient_densities
+from .survival.screen import survival_screen as survival_screen

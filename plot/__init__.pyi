@@ -2,6 +2,9 @@ from .curves import correlation_map as correlation_map
 from .curves import curve as curve
 from .curves import envelope as envelope
 from .curves import wpcf_heatmap as wpcf_heatmap
+from .domains import contact_network as contact_network
+from .domains import domain_map as domain_map
+from .domains import kaplan_meier as kaplan_meier
 from .neighbourhoods import density_map as density_map
 from .neighbourhoods import ligand_receptor_links as ligand_receptor_links
 from .neighbourhoods import null_histogram as null_histogram

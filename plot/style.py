@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
@@ -15,7 +16,9 @@ INK = "#444444"
 
 def colour(place: int) -> str:
     """The colour for the nth series."""
-    return _COLOURS[place % len(_COLOURS)]
+    if place < len(_COLOURS):
+        return _COLOURS[place]
+    return to_hex(colormaps["tab20b"](7 * place % 20))
 
 
 def literal(text: object) -> str:

@@ -1,3 +1,5 @@
+from .anatomy import add_markers as add_markers
+from .anatomy import layered_tissue as layered_tissue
 from .cohorts import cohort as cohort
 from .cohorts import grouped_cohort as grouped_cohort
 from .compose import crop as crop
@@ -7,6 +9,10 @@ from .compose import superpose as superpose
 from .compose import thin as thin
 from .distance_marks import add_distance_mark as add_distance_mark
 from .distance_marks import line_pattern as line_pattern
+from .faults import merge_cells as merge_cells
+from .faults import mislabel as mislabel
+from .faults import sample_fields as sample_fields
+from .faults import spill_over as spill_over
 from .fields import GaussianField as GaussianField
 from .fields import add_field_mark as add_field_mark
 from .fields import gaussian_field as gaussian_field
@@ -30,6 +36,8 @@ from .repulsion import strauss as strauss
 from .scenarios import TISSUES as TISSUES
 from .scenarios import scenario as scenario
 from .signalling import add_ligand_receptor as add_ligand_receptor
+from .survival import add_survival as add_survival
+from .survival import survival_times as survival_times
 from .tumour.model import tumour_model as tumour_model
 from .tumour.model import tumour_outcome as tumour_outcome
 from .tumour.parameters import TumourParameters as TumourParameters

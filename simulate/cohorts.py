@@ -47,6 +47,10 @@ def grouped_cohort(
 
     The mark "group" holds each cell's group, and `truth["groups"]` each patient's.
     """
+    if np.size(n_patients) not in (1, len(groups)):
+        raise ValueError(
+            f"n_patients must be one number, or one for each group, not {n_patients!r}."
+        )
     sizes = np.broadcast_to(n_patients, len(groups)).tolist()
     names = [
         n

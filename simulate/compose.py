@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..tissue import checks
 from ..tissue.arrays import Array, Floats, Seed
 from ..tissue.cells import Cells
+from ..tissue.convert import CellsLike, as_cells
 from ..tissue.windows import Outline, WindowLike, as_window
 from .points import BACKGROUND
 
@@ -61,8 +62,9 @@ def _joined_mark(parts: Sequence[Cells], name: str) -> Array:
     return np.concatenate(pieces, dtype=None if numeric else object)
 
 
-def crop(cells: Cells, window: WindowLike) -> Cells:
+def crop(cells: CellsLike, window: WindowLike) -> Cells:
     """Keep the cells in a window, which also cuts each sample's window."""
+    cells = as_cells(cells)
     region = as_window(window)
     windows = {}
     for sample, old in cells.windows.items():
@@ -77,17 +79,19 @@ def crop(cells: Cells, window: WindowLike) -> Cells:
     return dataclasses.replace(cells.subset(region.contains(cells.x, cells.y)), windows=windows)
 
 
-def thin(cells: Cells, keep: Surface, *, rng: Seed = None) -> Cells:
+def thin(cells: CellsLike, keep: Surface, *, rng: Seed = None) -> Cells:
     """Keep each cell with probability `keep`: a number, or a function of (x, y)."""
+    cells = as_cells(cells)
     chance = _evaluate("keep", keep, cells, high=1)
     return cells.subset(np.random.default_rng(rng).random(len(cells)) < chance)
 
 
-def label_randomly(cells: Cells, shares: Mapping[Any, Surface], *, rng: Seed = None) -> Cells:
+def label_randomly(cells: CellsLike, shares: Mapping[Any, Surface], *, rng: Seed = None) -> Cells:
     """Give each cell a type independently. What the shares leave over becomes "other".
 
     A share is a probability, or a function of (x, y) that gives one.
     """
+    cells = as_cells(cells)
     odds = {name: _evaluate(f"shares[{name!r}]", share, cells) for name, share in shares.items()}
     left_over = np.ones(len(cells)) - sum(odds.values())
     if left_over.min(initial=0) < -1e-9:
@@ -97,8 +101,9 @@ def label_randomly(cells: Cells, shares: Mapping[Any, Surface], *, rng: Seed = N
     return _draw_labels(cells, odds, {"name": "random labels", "shares": dict(shares)}, rng)
 
 
-def label_by_odds(cells: Cells, odds: Mapping[Any, Surface], *, rng: Seed = None) -> Cells:
+def label_by_odds(cells: CellsLike, odds: Mapping[Any, Surface], *, rng: Seed = None) -> Cells:
     """Let types compete for the cells, each in proportion to its odds at that place."""
+    cells = as_cells(cells)
     values = {name: _evaluate(f"odds[{name!r}]", each, cells) for name, each in odds.items()}
     return _draw_labels(cells, values, {"name": "competing labels", "odds": dict(odds)}, rng)
 

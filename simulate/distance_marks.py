@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from ..tissue import checks
 from ..tissue.arrays import Seed
 from ..tissue.cells import Cells
+from ..tissue.convert import CellsLike, as_cells
 from ..tissue.windows import Rectangle
 from .fields import add_field_mark
 from .points import image_in, uniform_points
@@ -33,7 +34,7 @@ def line_pattern(shape: Literal["linear", "squared"] = "linear", *, rng: Seed = 
 
 
 def add_distance_mark(
-    cells: Cells,
+    cells: CellsLike,
     name: str,
     *,
     near: Hashable,
@@ -49,6 +50,7 @@ def add_distance_mark(
     Its logit is `strength` × exp(−d² / 2 `reach`²), for the distance d to the nearest other cell of
     the type `near`, plus white `noise` and a smooth field. At strength 0 it is unrelated to that.
     """
+    cells = as_cells(cells)
     strength, reach = checks.number("strength", strength), checks.positive("reach", reach)
     marked = add_field_mark(cells, name, scale=field_scale, sd=field_sd, noise=noise, rng=rng)
     logits, anchors = marked.marks[name].copy(), cells.is_type(near)

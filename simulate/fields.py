@@ -12,6 +12,7 @@ from ..tissue.arrays import Floats, Seed
 from ..tissue.bumps import TAPS, bump
 from ..tissue.cells import Cells
 from ..tissue.compiled import kernel
+from ..tissue.convert import CellsLike, as_cells
 from ..tissue.windows import Bounds, WindowLike, as_window
 from .points import DEFAULT_WINDOW, check_size
 
@@ -52,9 +53,16 @@ def gaussian_field(
 
 
 def add_field_mark(
-    cells: Cells, name: str, *, scale: float, sd: float = 1.0, noise: float = 0.0, rng: Seed = None
+    cells: CellsLike,
+    name: str,
+    *,
+    scale: float,
+    sd: float = 1.0,
+    noise: float = 0.0,
+    rng: Seed = None,
 ) -> Cells:
     """Add a continuous mark: `sd` × a Gaussian field, new in each image, plus white noise."""
+    cells = as_cells(cells)
     rng = np.random.default_rng(rng)
     sd, noise = checks.number("sd", sd, 0), checks.number("noise", noise, 0)
     values = rng.normal(0, noise, len(cells))

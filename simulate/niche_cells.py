@@ -10,6 +10,7 @@ import pandas as pd
 from ..tissue import checks
 from ..tissue.arrays import Seed
 from ..tissue.cells import Cells
+from ..tissue.convert import CellsLike, as_cells
 from ..tissue.windows import WindowLike, as_window
 from . import breast_niches
 from .cohorts import cohort
@@ -84,7 +85,7 @@ def true_weights(cells: Cells) -> pd.DataFrame:
 
 
 def add_niche_marker(
-    cells: Cells,
+    cells: CellsLike,
     name: str,
     *,
     niche: Hashable | Sequence[Hashable],
@@ -102,6 +103,7 @@ def add_niche_marker(
     `niche` is a niche, or two for their interface. The effect is in `cell_type` alone, if given.
     `weights` default to the true ones; pass `niche_weights` to plant a marker on real tissue.
     """
+    cells = as_cells(cells)
     rng, table = np.random.default_rng(rng), true_weights(cells) if weights is None else weights
     niches = list(niche) if isinstance(niche, list | tuple) else [niche]
     for each in niches:

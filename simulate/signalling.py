@@ -8,12 +8,13 @@ import numpy as np
 from ..tissue import checks
 from ..tissue.arrays import Floats, Seed
 from ..tissue.cells import Cells
+from ..tissue.convert import CellsLike, as_cells
 from ..tissue.neighbours import index_points, list_neighbours
 from .fields import add_field_mark
 
 
 def add_ligand_receptor(
-    cells: Cells,
+    cells: CellsLike,
     a: Hashable,
     b: Hashable,
     *,
@@ -36,6 +37,7 @@ def add_ligand_receptor(
     A `b` cell's log receptor rate also gains `coupling` × the mean standardised log ligand rate,
     before depth, of the `a` cells within `reach`. At 0 the genes are independent, given depth.
     """
+    cells = as_cells(cells)
     generator, is_a, is_b = np.random.default_rng(rng), cells.is_type(a), cells.is_type(b)
     checks.number("coupling", coupling)
     reach, mean_count = checks.positive("reach", reach), checks.positive("mean_count", mean_count)

@@ -108,7 +108,9 @@ def test_the_estimated_window_holds_every_cell_in_any_unit(frame):
     assert EstimatedWindow(1000 * x + 1e6, 1000 * y).area == pytest.approx(1e6 * window.area)
 
 
-def test_a_stray_cell_does_not_stretch_the_window():
+@pytest.mark.parametrize("far", [9e3, 1e5, 1e8])
+def test_a_stray_cell_does_not_stretch_the_window(far):
     cells = simulate.poisson(0.005, rng=0)
-    window = EstimatedWindow(np.append(cells.x, 9000), np.append(cells.y, 9000))
-    assert window.area == pytest.approx(800**2, rel=0.05)
+    window = EstimatedWindow(np.append(cells.x, far), np.append(cells.y, far))
+    assert window.area == pytest.approx(800**2, rel=0.02)
+    assert window.contains(np.append(cells.x, far), np.append(cells.y, far)).all()

@@ -214,7 +214,8 @@ def test_images_without_a_type_are_left_out_by_name(method):
 def test_repeating_each_image_adds_no_evidence(n_patients):
     frame = simulate.scenario("clustered", strength=0.1, n_patients=n_patients, rng=0).to_frame()
     doubled = pd.concat([frame, frame.assign(sample=frame["sample"] + " again")])
-    assert pair(doubled).pvalue == pytest.approx(pair(frame).pvalue, rel=1e-9)
+    for a, b in ("AB", ("other", "other")):
+        assert pair(doubled, a, b).pvalue == pytest.approx(pair(frame, a, b).pvalue, rel=1e-9)
 
 
 def test_within_takes_a_column_labels_or_regions():
@@ -222,8 +223,38 @@ def test_within_takes_a_column_labels_or_regions():
     frame["half"] = np.where(frame["x"] <= 400, "west", "east")
     by_name = pair(frame, within="half")
     assert_same(by_name, pair(frame, within=frame["half"]))
-    assert_same(by_name, pair(frame, within={"west": shapely.box(0, 0, 400, 800)}))
+    assert_same(by_name, pair(frame[::-1], within=frame["half"]))
+    west = pair(frame, within={"west": shapely.box(0, 0, 400, 800)})
+    assert_same(west, pair(frame[frame["half"] == "west"]))
+    with pytest.raises(ValueError, match="no cell in any"):
+        pair(frame, within={"far": (5000, 5000, 6000, 6000)})
     assert_same(by_name, pair(frame.assign(sample=frame["half"])))
+
+
+def test_patients_without_the_types_and_stray_cells_change_nothing():
+    frame = simulate.scenario("clustered", strength=0.3, rng=0).to_frame().drop(columns="patient")
+    others = [frame[frame["cell_type"] == "other"].assign(sample=name) for name in "wxyz"]
+    assert_same(pair(frame), pair(pd.concat([frame, *others])))
+    stray = frame[:1].assign(x=1e7, y=1e7, cell_type="other")
+    assert pair(pd.concat([frame, stray])).statistic == pytest.approx(
+        pair(frame).statistic, rel=0.2
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_radius_that_joins_no_cells_is_flagged(method):
+    assert "check its unit" in pair(simulate.scenario(rng=0), radius=0.002, method=method).reason
+
+
+def test_the_far_tail_of_self_clustering_against_relabelling():
+    rng = np.random.default_rng(0)
+    frame = table(*rng.random((2, 400)) * 200, np.resize(list("ABC"), 400))
+    members = rng.permuted(np.tile(frame["cell_type"] == "A", (40_000, 1)), axis=1).astype(
+        np.float32
+    )
+    counts = np.einsum("ij,ij->i", members @ adjacency(frame, 40).astype(np.float32), members)
+    frame["cell_type"] = np.where(members[np.argsort(counts)[-80]], "A", "B")
+    assert pair(frame, "A", "A", radius=40).pvalue == pytest.approx(0.002, rel=0.35)
 
 
 def test_self_clustering():

@@ -95,6 +95,12 @@ def test_bad_designs_are_explained(options, message):
         )
 
 
+def test_numbered_groups_are_in_numeric_order():
+    assert methods.compare_groups(pd.Series([5.0, 6, 1, 2]), dict(enumerate([2, 2, 10, 10])))[
+        "estimate"
+    ][0] == pytest.approx(4)
+
+
 def test_too_few_patients_give_a_reason():
     row = methods.compare_groups(pd.Series([1, np.nan, 3, 4]), dict(enumerate("ppqq"))).iloc[0]
     assert np.isnan(row["pvalue"])

@@ -49,7 +49,9 @@ def test_shifted_sums_equal_brute_force(frame, n_fields, n_shifts, seed):
 
 def test_shifted_sums_do_not_overflow():
     raster = Raster(0, 0, 1, (3, 3))
-    frame = ShiftFrame(raster, np.ones((3, 3), bool), *np.ones((2, 100_000), int), 1.0, 0.0, 1.0)
+    frame = ShiftFrame(
+        raster, None, None, np.ones((3, 3), bool), *np.ones((2, 100_000), int), 1.0, 0.0, 1.0
+    )
     fields = frame.blank_fields(1)
     fields[1, 1] = 255
     _, squares = shifted_sums(frame, fields, np.zeros(100_000, int), 1, np.zeros((1, 2)))

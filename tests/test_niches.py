@@ -187,6 +187,24 @@ def test_niche_test_ignores_order_units_and_threads(threads):
     assert one.t_ratio == pytest.approx(two.t_ratio, rel=1e-3)
 
 
+def test_niches_are_found_in_tissue_that_does_not_fill_its_box():
+    frame = noise(np.random.default_rng(0), 700).to_frame()
+    frame["cell_type"] = np.sin(frame["x"] / 40) * np.sin(frame["y"] / 40) > 0
+    turned = frame.assign(
+        x=(frame["x"] - frame["y"]) / 2**0.5, y=(frame["x"] + frame["y"]) / 2**0.5
+    )
+    assert methods.niche_test(turned, 2, n_resamples=199, rng=0).pvalue < 0.05
+
+
+def test_strays_and_one_cell_samples_stop_nothing():
+    frame = noise(np.random.default_rng(0)).to_frame()
+    frame = pd.concat(
+        [frame, frame[:1].assign(x=1e6), frame[:1].assign(sample="lone")], ignore_index=True
+    )
+    weights = methods.niche_weights(frame, methods.fit_niches(frame, 3, rng=0))
+    assert weights.index[weights.isna().any(axis=1)].tolist() == [len(frame) - 1]
+
+
 def test_one_type_has_no_niches_to_test():
     result = methods.niche_test(simulate.poisson(0.002, rng=0), 3)
     assert np.isnan(result.pvalue)

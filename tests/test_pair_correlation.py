@@ -50,6 +50,7 @@ def test_the_normalising_constant_and_l():
         100,
         100,
     ]
+    assert np.isnan(methods.cross_pcf(cells, "A", "A", radii=100, width=1).values)
     assert methods.cross_l(cells, "A", "A", radii=3).values == pytest.approx(np.sqrt(100 / np.pi))
 
 

@@ -101,6 +101,16 @@ def test_order_units_containers_and_repeated_images_do_not_matter(n_patients):
     np.testing.assert_allclose(table["pvalue"], expected)
 
 
+def test_labelled_rows_are_matched_by_label():
+    cells = simulate.add_niche_marker(tissue(1), "m", niche="p", effect=1, rng=1)
+    frame, weights = cells.to_frame(), simulate.true_weights(cells)
+    expected = methods.niche_phenotypes(frame, weights, "m", method="published")
+    found = methods.niche_phenotypes(frame[::-1], weights, frame["m"], method="published")
+    pd.testing.assert_frame_equal(found, expected)
+    with pytest.raises(ValueError, match="labelled differently"):
+        methods.niche_phenotypes(frame, weights.rename(index=str), "m")
+
+
 def test_untested_rows_say_why():
     cells = simulate.add_niche_marker(tissue(1), "m", niche="p", effect=0, rng=1)
     cells = cells.subset(cells.is_type("A") | (cells.marks["true r"] < 0.4))

@@ -91,6 +91,16 @@ def test_row_names_without_a_header_are_skipped(tmp_path):
     assert frame[["x", "y", "cell_type"]].to_numpy().tolist() == [[5, 6, "A"], [7, 8, "B"]]
 
 
+def test_numbered_types_agree_between_files_and_na_is_no_patient(tmp_path):
+    frame = pd.DataFrame({"x": [1, 2, 3], "y": 0, "cell_type": [1, 2, 2]})
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_csv(tmp_path / "b.csv")
+    frame.assign(cell_type=[1, 2, None]).to_csv(tmp_path / "c.csv")
+    assert read_cells(tmp_path).types == ("1", "2", "unlabelled")
+    with pytest.raises(ValueError, match="'patient' is missing"):
+        read_cells(write(tmp_path / "r.csv", "x,y,cell_type,sample,patient\n1,2,A,s,NA\n"))
+
+
 def test_missing_paths(tmp_path):
     with pytest.raises(ValueError, match="does not exist"):
         read_cells(tmp_path / "absent.csv")

@@ -97,6 +97,8 @@ def test_failures_are_kept_apart():
         (1.5, "outside 0 to 1"),
         (None, "not a number"),
         (True, "decision"),
+        ({"p_value": 0.5}, "Name it 'pvalue'"),
+        ({"detected": math.nan}, "detected is nan"),
         ({"method": 1}, "column"),
     ],
 )
@@ -114,7 +116,9 @@ def test_a_failed_simulation_fails_every_analysis():
 
 def test_p_equal_to_alpha_rejects():
     study = run_study(
-        sample, {"a": lambda d, rng: 1 / 20, "b": lambda d, rng: 1 - 0.95}, replicates=3
+        sample,
+        {"a": lambda d, rng: 1 / 20, "b": lambda d, rng: np.float32(1) / np.float32(20)},
+        replicates=3,
     )
     assert study.summary(alpha=0.05)["rejection_rate"].tolist() == [1, 1]
 

@@ -180,6 +180,18 @@ class Cells:
                 )
         return dataclasses.replace(self, marks={**self.marks, **arrays})
 
+    def with_types(self, labels: Any) -> Cells:
+        """The same cells with other types, such as domains: a mark's name, or a label for each."""
+        from .frames import UNLABELLED, encode
+
+        values = self.mark(labels, "labels") if isinstance(labels, str) else np.asarray(labels)
+        if values.shape != self.x.shape:
+            raise ValueError(
+                f"labels needs one for each of {len(self):,} cells, not {values.shape}."
+            )
+        codes, types = encode(values, missing=UNLABELLED)
+        return dataclasses.replace(self, type_codes=codes, types=types)
+
     def to_frame(self) -> pd.DataFrame:
         """A table of x, y, cell_type, sample, any patient and the marks, in the input's order."""
         from .frames import frame_from_cells

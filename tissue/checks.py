@@ -58,6 +58,11 @@ def numbers(name: str, values: Any, ndim: Collection[int], *, missing: bool = Fa
     return array
 
 
+def several(given: Any) -> list[Any]:
+    """One name, or a collection of them, as a list."""
+    return list(given) if np.ndim(given) else [given]
+
+
 def one_of(name: str, value: object, options: Collection[object]) -> None:
     """Refuse a value that is not among the options."""
     if not any(value == option for option in options):

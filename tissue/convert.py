@@ -32,13 +32,24 @@ def as_cells(cells: CellsLike, *, marks: Sequence[str] | None = None) -> Cells:
     return cells_from_frame(cells, "x", "y", "cell_type", None, None, None, marks)
 
 
+def relabelled(cells: CellsLike, labels: Any) -> Cells:
+    """Cells whose types are these labels (a column's name, or one for each cell), if any."""
+    tissue = as_cells(cells, marks=[labels] if isinstance(labels, str) else ())
+    return tissue if labels is None else tissue.with_types(aligned(cells, labels, "labels"))
+
+
 def marker_table(cells: CellsLike, markers: Any) -> tuple[list[Hashable], Floats]:
     """The names and values (cells × markers) of markers given by name or as a table.
 
     A name is a mark, a column, or an AnnData's variable. Only those of a sparse X are made dense.
     """
+    markers = aligned(cells, markers, "markers")
     if isinstance(markers, str):
         markers = [markers]
+    elif (
+        hasattr(markers, "to_frame") and hasattr(markers, "index") and markers.dtype.kind in "biuf"
+    ):
+        markers = markers.to_frame()
     if isinstance(markers, Mapping):
         names, columns = list(markers), list(markers.values())
     elif np.ndim(markers) == 2:
@@ -63,12 +74,27 @@ def cell_values(cells: CellsLike, given: Any, argument: str) -> Floats:
             given = cells[:, given].X
         else:
             checks.one_of(argument, given, [*table, *variables])
-    values = checks.numbers(argument, dense(given), (1, 2), missing=True)
+    values = checks.numbers(argument, dense(aligned(cells, given, argument)), (1, 2), missing=True)
     if values.size != len(cells):
         raise ValueError(
             f"{argument} needs a value for each of {len(cells):,} cells, not shape {values.shape}."
         )
     return values.ravel()
+
+
+def aligned(cells: CellsLike, given: Any, argument: str) -> Any:
+    """A Series or table in the cells' order, where both have labelled rows; all else as it is."""
+    wanted, own = row_labels(cells), given.index if hasattr(given, "reindex") else None
+    if wanted is None or own is None or own.equals(wanted):
+        return given
+    if own.is_unique and wanted.is_unique and wanted.isin(own).all():
+        return given.reindex(wanted)
+    if np.array_equal(own, np.arange(len(own))):  # no labels of its own
+        return given
+    raise ValueError(
+        f"The rows of {argument} are labelled differently from the cells'. Reindex it, or pass an "
+        "array to match by position."
+    )
 
 
 def row_labels(cells: CellsLike) -> Any:

@@ -33,6 +33,7 @@ def cells_from_frame(
         raise ValueError(f"The table has more than one column named {twice}. Rename or drop them.")
     if sample is None and "sample" in frame:
         sample = "sample"
+    patient = patient.to_dict() if isinstance(patient, pd.Series) else patient
     if patient is None and "patient" in frame:
         patient = "patient"
     if sample is None and isinstance(patient, str):

@@ -48,6 +48,24 @@ class Raster:
         )
 
 
+def close_gaps(x: Floats, y: Floats, pixel: float, widest: float) -> list[tuple[Floats, Floats]]:
+    """For x and for y, knots (true, closed) of a map that narrows empty bands to `widest`.
+
+    Strays and far-apart cores would otherwise force coarse pixels. Where these pixels fit as they
+    are, the map changes nothing.
+    """
+    knots, fits = [], Raster.around(x, y, pixel, widest).pixel == pixel
+    for values in (x, y):
+        ordered = np.array([values.min(), values.max()]) if fits else np.sort(values)
+        wide = np.flatnonzero((np.diff(ordered) > widest) & (not fits))
+        inner = np.column_stack([ordered[wide] + 0.45 * widest, ordered[wide + 1] - 0.45 * widest])
+        true = np.array([ordered[0] - widest, *inner.ravel(), ordered[-1] + widest])
+        steps = np.diff(true)
+        steps[1::2] = 0.1 * widest
+        knots.append((true, true[0] + np.append(0, np.cumsum(steps))))
+    return knots
+
+
 def tissue_mask(raster: Raster, x: Floats, y: Floats, spacing: float) -> Bools:
     """Close the gaps between cells: grow a disc round each, then shrink the union back.
 

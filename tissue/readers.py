@@ -3,6 +3,7 @@
 import csv
 import itertools
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -43,7 +44,10 @@ def read_cells(
     labels = [name for name in (cell_type, sample_column, patient_column) if name]
     required = [name for name in (x, y, cell_type, sample, patient) if isinstance(name, str)]
     tables = [_read_table(file, x, y, labels, required) for file in files]
-    _name_samples(tables, files, sample_column, patient_column)
+    for table, name in itertools.product(tables, labels):
+        if name in table:
+            table[name] = _labels(table[name], as_text=len(tables) > 1, is_type=name == cell_type)
+    _name_samples(tables, files, sample_column, patient_column, explicit=sample is not None)
     table = tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
     return Cells.from_frame(
         table, x=x, y=y, cell_type=cell_type, sample=sample_column, patient=patient, window=window
@@ -176,7 +180,21 @@ def _match_headers(headers: list[str], wanted: list[str]) -> list[str]:
     return names
 
 
-def _name_samples(tables: list[pd.DataFrame], files: list[Path], sample: str, patient: str) -> None:
+def _labels(column: pd.Series, as_text: bool, is_type: bool) -> pd.Series:
+    """Labels that read alike from every file: 1, 1.0 and "1" are one. R's NA is no sample."""
+    codes, found = pd.factorize(column)
+    names: list[Any] = list(found)
+    if as_text:
+        names = [str(name) for name in names]
+        if all(re.fullmatch(r"-?\d+\.0", name) for name in names):
+            names = [name.removesuffix(".0") for name in names]
+    names = [None if name == "NA" and not is_type else name for name in names]
+    return pd.Series(np.array([*names, None], object)[codes], column.index, object)
+
+
+def _name_samples(
+    tables: list[pd.DataFrame], files: list[Path], sample: str, patient: str, explicit: bool
+) -> None:
     """Give every table a sample column whose names no other file shares."""
     stems = [Path(file.name.removesuffix(".gz")).stem for file in files]
     if len(set(stems)) < len(stems):
@@ -187,5 +205,10 @@ def _name_samples(tables: list[pd.DataFrame], files: list[Path], sample: str, pa
             table[sample] = table[patient] if several else stem
     names = [name for table in tables for name in table[sample].dropna().unique()]
     if len(set(names)) < len(names):
+        if explicit:
+            raise ValueError(
+                f"Several files use the same names in sample={sample!r}. If they are one image, "
+                "join the files; if not, read each into a table and give them names of their own."
+            )
         for table, stem in zip(tables, stems, strict=True):
             table[sample] = (f"{stem}/" + table[sample].astype(str)).where(table[sample].notna())

@@ -40,8 +40,10 @@ def read_outcome(result: object) -> Outcome:
         row[name] = _number(name, value)
     if row["pvalue"] < 0 or row["pvalue"] > 1:
         raise ValueError(f"The analysis returned pvalue={row['pvalue']!r}, outside 0 to 1.")
-    main = "pvalue" if "pvalue" in values else "estimate"
-    if main in values and not math.isfinite(row[main]):
+    main = next((name for name in ("pvalue", "detected", "estimate") if name in values), "")
+    if main != "pvalue" and (misspelt := {"p", "p_value", "pval", "p-value"} & set(values)):
+        raise ValueError(f"The analysis returned {misspelt.pop()!r}. Name it 'pvalue'.")
+    if main and not math.isfinite(row[main]):
         row["error"] = str(reason) or f"The {main} is {row[main]}."
     return row
 

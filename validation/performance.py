@@ -28,8 +28,8 @@ def rejection_rates(
     if "detected" in results:
         pvalues = np.where(np.isnan(pvalues), 1 - results["detected"], pvalues)
     n = np.bincount(groups, ~np.isnan(pvalues), n_groups)
-    # 1 − 0.95 is a little over 0.05 in floating point, and must still reject.
-    rejected = np.bincount(groups, pvalues <= alpha * (1 + 1e-12), n_groups)
+    # 1 / 20 is a little over 0.05 in single precision, and must still reject.
+    rejected = np.bincount(groups, pvalues <= alpha * (1 + 1e-7), n_groups)
     bounds = proportion_confint(rejected, np.maximum(n, 1), method="wilson")
     low, high = np.where(n > 0, bounds, np.nan)
     n = np.where(n > 0, n, np.nan)

@@ -191,7 +191,8 @@ class PowerStudy:
             )
         reached = designs[designs["reached"]]
         if reached.empty:
-            best = designs.loc[designs["rejection_rate"].idxmax()]
+            effects = own[own[plan.effect] != 0] if plan.effect else own
+            best = effects.loc[effects["rejection_rate"].idxmax()]
             return f"No design reaches {plan.target_power:.0%} power; at best, {self._say(best)}."
         order = [name for name in (plan.effect, plan.size) if name]
         sentence = self._say(reached.sort_values(order, key=abs).iloc[0])

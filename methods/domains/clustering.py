@@ -3,12 +3,15 @@
 import random
 import threading
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ...tissue.arrays import Floats, Ints
 from ...tissue.extras import import_extra
 
+_SMALLEST_COMMUNITY = 10
 _IGRAPH_LOCK = threading.Lock()  # igraph has one generator for the whole process
 
 
@@ -39,23 +42,46 @@ def nearest_rows(reference: Floats, queries: Floats | None, k: int) -> Ints:
     return np.asarray(search.kneighbors(queries, return_distance=False))
 
 
-def leiden(
-    features: Floats, n_neighbours: int, resolution: float, rng: np.random.Generator
-) -> Ints:
-    """Leiden communities, by modularity, of the graph that links each row to its nearest."""
-    igraph = import_extra("igraph", "leiden")
+def neighbour_graph(features: Floats, n_neighbours: int) -> Any:
+    """The upper triangle of the graph that links each row to its nearest."""
     n, k = len(features), min(n_neighbours, len(features) - 1)
-    if k == 0:
-        return np.zeros(n, np.int64)
-    ends = np.sort([np.repeat(np.arange(n), k), nearest_rows(features, None, k).ravel()], axis=0)
-    graph = igraph.Graph(n, np.column_stack(np.divmod(np.unique(ends[0] * n + ends[1]), n)))
+    ends = nearest_rows(features, None, k).ravel() if k else np.empty(0, np.int64)
+    links = sparse.csr_array((np.ones(n * k), ends, k * np.arange(n + 1)), (n, n))
+    return sparse.triu(links.maximum(links.T), format="coo")
+
+
+def parc_graph(features: Floats) -> Any:
+    """PARC's graph (Stassen et al. 2020): of each row's 30 links, those not three standard
+    deviations longer than its others, weighted by shared neighbours, less the weaker half."""
+    n, k = len(features), min(30, len(features) - 1)
+    if k < 2:
+        return neighbour_graph(features, 1)
+    near = nearest_rows(features, None, k)
+    lengths = np.linalg.norm(features[near] - features[:, None], axis=2)
+    kept = lengths <= lengths.mean(axis=1, keepdims=True) + 3 * lengths.std(axis=1, keepdims=True)
+    links = sparse.csr_array((np.ones(kept.sum()), (np.nonzero(kept)[0], near[kept])), (n, n))
+    links = links.maximum(links.T)
+    degree, shared = links.sum(axis=1), sparse.triu((links @ links).multiply(links), format="coo")
+    jaccard = shared.data / (degree[shared.row] + degree[shared.col] - shared.data)
+    strong = jaccard >= np.median(jaccard) if len(jaccard) else slice(None)
+    return sparse.coo_array((jaccard[strong], (shared.row[strong], shared.col[strong])), (n, n))
+
+
+def leiden(features: Floats, graph: Any, resolution: float, rng: np.random.Generator) -> Ints:
+    """Leiden communities by modularity. Rows in crumbs of under ten join their nearest other."""
+    igraph = import_extra("igraph", "leiden")
+    network = igraph.Graph(len(features), np.column_stack([graph.row, graph.col]))
     with _IGRAPH_LOCK:
         igraph.set_random_number_generator(random.Random(int(rng.integers(1 << 62))))
         try:
-            found = graph.community_leiden("modularity", resolution=resolution, n_iterations=2)
+            found = network.community_leiden("modularity", graph.data, resolution, n_iterations=2)
         finally:
             igraph.set_random_number_generator(random)
-    return np.array(found.membership)
+    labels = np.array(found.membership)
+    stray = np.bincount(labels)[labels] < _SMALLEST_COMMUNITY
+    if stray.any() and not stray.all():
+        labels[stray] = labels[~stray][nearest_rows(features[~stray], features[stray], 1)[:, 0]]
+    return labels
 
 
 def k_means(features: Floats, k: int, rng: np.random.Generator) -> Ints:

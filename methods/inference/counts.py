@@ -1,4 +1,4 @@
-"""Tail probabilities of a count, from its first two moments."""
+"""Tail probabilities of a count, from its moments."""
 
 import numpy as np
 from scipy import special
@@ -30,3 +30,11 @@ def count_tails(count: Floats, mean: Floats, variance: Floats) -> Floats:
     upper = special.betainc(*shapes(np.where(excess > 0, count, np.minimum(count, size))))
     lower = special.betaincc(*shapes(count + 1))
     return np.where(varies, np.stack([upper, lower]), np.nan)
+
+
+def skewed_tail(z: Floats, skewness: Floats) -> Floats:
+    """P(Z ≥ z) for a shifted gamma variable with mean 0, variance 1 and this skewness."""
+    shape = 4 / np.maximum(np.abs(skewness), 1e-3) ** 2
+    point = np.maximum(shape + np.where(skewness < 0, -z, z) * np.sqrt(shape), 0)
+    below, above = special.gammainc(shape, point), special.gammaincc(shape, point)
+    return np.asarray(np.where(skewness < 0, below, above))

@@ -10,6 +10,7 @@ from scipy import special
 
 from ...tissue import checks
 from ...tissue.arrays import Bools, Floats
+from ...tissue.frames import encode_with_gaps
 from .multiplicity import benjamini_hochberg
 from .resampling import Alternative, check_options, choose_tail
 
@@ -105,7 +106,7 @@ class Design:
     ) -> "Design":
         """Match groups and covariates to patients by name."""
         labels = by_patient_name("groups", pd.Series(groups), patients).iloc[:, 0]
-        found = sorted(labels.dropna().unique().tolist(), key=str)
+        found = list(encode_with_gaps(labels)[1])
         names = found if contrast is None else list(contrast)
         if len(set(names)) != 2 or len(names) != 2:
             raise ValueError(f"Name two of the groups {checks.listing(found)} with contrast=.")

@@ -14,6 +14,7 @@ from scipy import special
 
 from ...tissue.arrays import Floats, Ints
 from ...tissue.compiled import kernel
+from .counts import skewed_tail
 from .resampling import Draws, Evidence, tail_probability
 
 MIN_PATIENTS = 5
@@ -24,6 +25,11 @@ SHARED_BIAS = 0.15
 
 # (tests, number of draws) → one patient's statistics for those tests, with new null draws.
 PatientDraws: TypeAlias = Callable[[Ints, int], Draws]
+
+
+def is_cohort(weights: Floats) -> bool:
+    """Whether any test has patients enough for a t-test across them."""
+    return bool(np.count_nonzero(weights, axis=0).max() >= MIN_PATIENTS)
 
 
 def across_patients(
@@ -68,8 +74,8 @@ def across_patients(
         bias = SHARED_BIAS * weights[:, many].sum(axis=0)[:, None]
         shrink = 1 / np.sqrt(1 + bias**2 / second[many])
         within = [
-            _skewed_tail(shrink * first.upper[many], skewness),
-            _skewed_tail(-shrink * first.lower[many], -skewness),
+            skewed_tail(shrink * first.upper[many], skewness),
+            skewed_tail(-shrink * first.lower[many], -skewness),
         ]
         between = [t_test_tails(scores[tail][:, many])[tail] for tail in (0, 1)]
         tails[:, many] = np.maximum(within, between)
@@ -90,14 +96,6 @@ def t_test_tails(values: Floats, weights: Floats | float = 1.0) -> Floats:
     df = np.sqrt((1 / squares - 1) * np.maximum(squares**2 / (shares**4).sum(axis=0) - 1, 0.5))
     t = mean / np.sqrt(np.maximum(variance, 1e-300))
     return np.asarray(special.stdtr(df, [-t, t]))
-
-
-def _skewed_tail(z: Floats, skewness: Floats) -> Floats:
-    """P(Z ≥ z) for a shifted gamma variable with mean 0, variance 1 and this skewness."""
-    shape = 4 / np.maximum(np.abs(skewness), 1e-3) ** 2
-    point = np.maximum(shape + np.where(skewness < 0, -z, z) * np.sqrt(shape), 0)
-    below, above = special.gammainc(shape, point), special.gammaincc(shape, point)
-    return np.asarray(np.where(skewness < 0, below, above))
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...tissue.arrays import Floats, Ints
 from ...tissue.cells import Cells, group_rows
-from ...tissue.convert import CellsLike, as_cells
+from ...tissue.convert import CellsLike, aligned, as_cells
 from ...tissue.neighbours import PointIndex, check_work, index_points
 from ...tissue.spacing import index_by_spacing
 from ...tissue.windows import Bounds, Rectangle, as_window
@@ -54,10 +54,15 @@ def prepare(
 
     `types` maps arguments' names to the only types that the pieces need to hold.
     """
+    within = aligned(cells, within, "within")
     cells = as_cells(cells, marks=[*marks, within] if isinstance(within, str) else marks)
     if len(cells) == 0:
         raise ValueError("cells is empty. Check the filter or the file that it came from.")
     niches = None if within is None else region_labels(cells, within, "within")[0]
+    if niches is not None and niches.max() < 0:
+        raise ValueError(
+            "within puts no cell in any niche or region. Check its labels or its unit."
+        )
     wanted = np.full(len(cells.types), types is None)
     wanted[[cells.type_code(name, argument) for argument, name in (types or {}).items()]] = True
     pieces = []
@@ -69,6 +74,7 @@ def prepare(
             if types is not None:
                 groups = [groups[0][wanted[cells.type_codes[groups[0]]]]]
             if niches is not None:
+                groups = [groups[0][niches[groups[0]] >= 0]]
                 present, codes = np.unique(niches[groups[0]], return_inverse=True)
                 groups = [groups[0][rows] for rows in group_rows(codes, len(present))]
             for rows in groups if types else filter(len, groups):

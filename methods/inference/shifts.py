@@ -11,7 +11,7 @@ import numpy as np
 
 from ...tissue.arrays import Array, Bools, Floats, Ints
 from ...tissue.compiled import kernel, over_threads
-from ...tissue.mask import GAP, Raster, tissue_mask
+from ...tissue.mask import GAP, Raster, close_gaps, tissue_mask
 from ...tissue.neighbours import PointIndex
 from ...tissue.spacing import cell_spacing, contact_distance
 
@@ -33,6 +33,8 @@ class ShiftFrame:
     """One piece of tissue on a raster, with the length (in pixels) of its longest shift."""
 
     raster: Raster
+    x: Floats
+    y: Floats
     mask: Bools
     rows: Ints
     columns: Ints
@@ -48,13 +50,16 @@ class ShiftFrame:
         side = spacing * math.sqrt(len(index.x))
         # A small image needs fine pixels too, or it would have few distinct shifts.
         pixel = min(max(side / 100, radius / 16), radius / 4)
-        raster = Raster.around(index.x, index.y, pixel, GAP * spacing)
-        mask = tissue_mask(raster, index.x, index.y, spacing)
-        rows, columns = raster.locate(index.x, index.y)
+        knots = close_gaps(index.x, index.y, pixel, 4 * max(GAP * spacing, radius))
+        x, y = (np.interp(v, *each) for v, each in zip((index.x, index.y), knots, strict=True))
+        raster = Raster.around(x, y, pixel, GAP * spacing)
+        mask, (rows, columns) = tissue_mask(raster, x, y, spacing), raster.locate(x, y)
         step = max(1, len(rows) // 200)
         least = _LEAST_REACH * radius / raster.pixel
         reach = _longest_shift(mask, rows[::step].copy(), columns[::step].copy(), least)
-        return cls(raster, mask, rows, columns, spacing, contact_distance(index, spacing), reach)
+        return cls(
+            raster, x, y, mask, rows, columns, spacing, contact_distance(index, spacing), reach
+        )
 
     @property
     def stride(self) -> int:

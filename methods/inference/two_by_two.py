@@ -80,7 +80,8 @@ class Tables:
             removed = terms[:, :, None] - _cross_products(self.strata[:, :, None] - self.counts)
             removed = removed[:, self.counts.any(axis=(0, 3))]
         top, bottom = np.maximum(totals[:, None] - removed, 1e-300)
-        n = len(top)
+        if (n := len(top)) < 2:
+            return np.full(top.shape[1], np.nan)
         return np.asarray(
             special.stdtrit(n - 1, 0.975) * np.sqrt((n - 1) * np.log(top / bottom).var(axis=0))
         )

@@ -55,7 +55,7 @@ def anchor_fields(
     # core out keeps the two alike, and ignores one cell that was segmented or listed twice.
     core = round(min(frame.contact / radius, _LARGEST_CORE), 6)
     stamps = _stamps(influence, round(radius / frame.raster.pixel, 6), core, unit)
-    rows, columns = frame.raster.locate(piece.x, piece.y, _SUBPIXELS)
+    rows, columns = frame.raster.locate(frame.x, frame.y, _SUBPIXELS)
     fields = frame.blank_fields(len(anchors))
     _paint(fields, frame.mask, rows, columns, lane_of_type[piece.type_codes], stamps)
     return fields, 1 / math.sqrt(unit)

@@ -74,7 +74,8 @@ def colocalisation_test(
         "greater" for attraction, "less" for avoidance, or "two-sided".
     within
         Niches or regions to condition on: a column's name, a label for each cell, or a mapping
-        from names to polygons. Only cells of one niche are then compared or counted as pairs.
+        from names to polygons. Only cells of one niche are then compared or counted as pairs,
+        and cells in none are left out.
     n_resamples, rng
         The number of null draws, and their seed or generator.
 
@@ -209,7 +210,7 @@ def _resample(
             total += count(piece, a[tests], b[tests], radius, n, generator)
         return Draws.of(total)
 
-    usable = (counts.type_counts[:, a] > 0) & (counts.type_counts[:, b] > 0)
+    usable = counts.expected[:, a, b] > 0
     evidence = pooled_evidence(draw, len(a), n_resamples)
     evidence.tails[:, ~usable.any(axis=0)] = np.nan
     first = evidence.first

@@ -83,6 +83,7 @@ class Expression:
         cls, cells: CellsLike, genes: Sequence[Any], depth: Any, covariates: Any, method: str
     ) -> "Expression":
         """Take genes, depth and covariates from what the user gave."""
+        checks.whole("The number of cells", len(cells))
         matrix, published = _gene_matrix(cells, genes), method == "published"
         if published and matrix.min() < 0:
             raise ValueError("The score takes square roots, so expression must not be negative.")

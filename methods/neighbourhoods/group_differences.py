@@ -1,6 +1,7 @@
 """Does colocalisation, or another effect, differ between groups of patients?"""
 
 from collections.abc import Callable, Hashable, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ def patient_effects(
     """A row for each patient, for `compare_groups`: `statistic` of that patient's cells alone.
 
     It returns a number, a Series, a test's result, or a table, whose rows are named by its first
-    two columns and valued by `column`.
+    two or three columns and valued by `column`.
     """
     cells, rows = as_cells(cells), {}
     for patient, samples in cells.samples_by_patient.items():
@@ -89,12 +90,16 @@ def patient_effects(
         result = statistic(cells.subset(own))
         if isinstance(result, pd.DataFrame):
             checks.one_of("column", column, result.columns)
-            result = result.set_index(list(result.columns[:2]))[column]
-        rows[patient] = (
-            result
-            if isinstance(result, pd.Series)
-            else pd.Series({column: getattr(result, column, result)})
-        )
+            n_keys = next((n for n in (2, 3) if not result.iloc[:, :n].duplicated().any()), 4)
+            result = result.set_index(list(result.columns[:n_keys]))[column]
+        elif not isinstance(result, pd.Series):
+            value = result if isinstance(result, Real) else getattr(result, column, None)
+            if not isinstance(value, Real):
+                raise ValueError(
+                    f"statistic returned {result!r}, which has no number column={column!r}."
+                )
+            result = pd.Series({column: value})
+        rows[patient] = result
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="patient"))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...tissue.arrays import Bools, Floats, Ints
 from ...tissue.compiled import inlined, kernel
-from ..inference.patients import MIN_PATIENTS, across_patients
+from ..inference.patients import across_patients, is_cohort
 from ..inference.pieces import Piece, by_patient
 from ..inference.resampling import Draws, Evidence
 from ..inference.shifts import MAX_FIELDS, ShiftFrame, draw_shifts, shifted_sums
@@ -75,7 +75,7 @@ def label_shift(
             pairs[tests],
             radius,
             influence,
-            draw_shifts(n, rng, short=len(patients) >= MIN_PATIENTS),
+            draw_shifts(n, rng, short=is_cohort(weights)),
         )
 
     expected = np.where(usable, counts.expected[:, a, b], 0)

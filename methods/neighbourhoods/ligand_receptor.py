@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...tissue import checks
 from ...tissue.arrays import Array, Floats, Ints, Seed
-from ...tissue.convert import CellsLike
+from ...tissue.convert import CellsLike, aligned
 from ..inference.multiplicity import benjamini_hochberg
 from ..inference.pieces import Within, prepare, region_labels
 from ..inference.resampling import (
@@ -116,7 +116,9 @@ def ligand_receptor(
     codes, genes = pd.factorize(named.ravel())
     data = Expression.read(cells, list(genes), depth, covariates, method)
     tissue = prepare(cells, None, marks=[by] if isinstance(by, str) else ())[0]
-    niches, names = (None, [None]) if by is None else region_labels(tissue, by, "by")
+    niches, names = (
+        (None, [None]) if by is None else region_labels(tissue, aligned(cells, by, "by"), "by")
+    )
     pvalues, parts = np.full(len(names) * len(named), np.nan), []
     for code, name in enumerate(names):
         only = None if niches is None else niches == code

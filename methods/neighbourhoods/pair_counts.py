@@ -7,20 +7,27 @@ import numpy as np
 from ...tissue.arrays import Floats, Ints
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.neighbours import PointIndex, find_neighbours
-from ..inference.counts import count_tails
+from ..inference.counts import count_tails, skewed_tail
 from ..inference.patients import MIN_PATIENTS, t_test_tails
 from ..inference.pieces import Piece, by_patient
 from ..inference.resampling import choose_tail
 
+_CLOSED_FORKS = 1 - 3**1.5 / (
+    4 * np.pi
+)  # the chance that two of a cell's neighbours are neighbours
+
+_DEGREE_CORRELATION = 0.75  # between neighbours; from that chance up to 1, as density varies more
+
 
 @dataclass(frozen=True)
 class PairCounts:
-    """Arrays of shape (pieces, types, types). Pairs are ordered: a type's own count twice."""
+    """The first three have shape (pieces, types, types). Pairs are ordered: a type's own count twice."""
 
     observed: Ints
     expected: Floats
     variance: Floats
     type_counts: Ints
+    forks: Floats
 
     def z(self, pieces: list[int] | slice = slice(None)) -> Floats:
         """The z-score of the counts summed over some pieces; NaN where they cannot vary."""
@@ -37,13 +44,34 @@ class PairCounts:
         rest = degree.sum(axis=1)[:, None] - degree[:, a] - degree[:, b] - a_other - b_other
         return a_other, b_other, rest, n.sum(axis=1)[:, None] - n[:, a] - n[:, b]
 
-    def tails(self, a: Ints, b: Ints) -> Floats:
-        """Upper and lower tail probabilities of the total counts, under random labels."""
+    def tails(self, a: Ints, b: Ints, shares: Floats) -> Floats:
+        """Both tails, under random labels, of the counts summed with a share for each piece."""
         times = np.where(a == b, 2, 1)
-        return count_tails(
-            self.observed[:, a, b].sum(axis=0) / times,
-            self.expected[:, a, b].sum(axis=0) / times,
-            self.variance[:, a, b].sum(axis=0) / times**2,
+        count, mean, variance = (
+            shares @ values[:, a, b] / times**power
+            for values, power in ((self.observed, 1), (self.expected, 1), (self.variance, 2))
+        )
+        tails = count_tails(count, mean, variance)
+        third = shares @ self._third_cumulant(a, b)
+        sd = np.sqrt(np.where(variance > 0, variance, np.nan))
+        skewness = (
+            third / times**3 + variance * (2 * variance / np.maximum(mean, 1e-300) - 1)
+        ) / sd**3
+        upper = skewed_tail((count - 0.5 - mean) / sd, skewness)
+        lower = skewed_tail((mean - count - 0.5) / sd, -skewness)
+        return np.asarray(np.maximum(tails, [upper * (third > 0), lower * (third < 0)]))
+
+    def _third_cumulant(self, a: Ints, b: Ints) -> Floats:
+        """The further skew, roughly, where cells have many neighbours: from triangles among them,
+        and from crowded cells lying next to one another."""
+        n, forks = self.type_counts.sum(axis=1, keepdims=True), self.forks[:, None]
+        ends, p = self.observed.sum(axis=(1, 2))[:, None], self.type_counts / n
+        p_a, p_b = p[:, a], p[:, b]
+        own_a, own_b, cross = p_a * (1 - p_a), p_b * (1 - p_b), p_a * ((a == b) - p_b)
+        triangles = _CLOSED_FORKS * forks * (6 * own_a * own_b * cross + 2 * cross**3)
+        crowds = _DEGREE_CORRELATION * forks / np.maximum(ends, 1) * (forks + ends - ends**2 / n)
+        return np.asarray(
+            triangles + 6 * crowds * (p_b * own_a + p_a * cross) * (p_a * own_b + p_b * cross)
         )
 
 
@@ -55,15 +83,18 @@ def count_pairs(pieces: list[Piece], radius: float) -> PairCounts:
     for place, piece in enumerate(pieces):
         observed[place], forks[place] = _count_piece(piece, radius)
     type_counts = np.array([piece.type_counts for piece in pieces])
-    return PairCounts(observed, *_moments(observed, forks, type_counts), type_counts)
+    return PairCounts(observed, *_moments(observed, forks, type_counts), type_counts, forks)
 
 
 def label_pvalues(
     pieces: list[Piece], counts: PairCounts, a: Ints, b: Ints, method: str, alternative: str
 ) -> Floats:
-    """p-values under random labels. With "calibrated", a cohort's patients must agree too."""
-    tails = counts.tails(a, b)
-    patients = by_patient(pieces)
+    """p-values under random labels. With "calibrated", a patient counts as their average image,
+    and a cohort's patients must agree too."""
+    patients, shares = by_patient(pieces), np.ones(len(pieces))
+    for own in patients if method == "calibrated" else ():
+        shares[own] /= len({pieces[place].sample for place in own})
+    tails = counts.tails(a, b, shares)
     if method == "calibrated" and len(patients) >= MIN_PATIENTS:
         scores = np.array([counts.z(own)[a, b] for own in patients])
         many = np.isfinite(scores).sum(axis=0) >= MIN_PATIENTS

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ...tissue import checks
 from ...tissue.arrays import Seed
-from ...tissue.convert import CellsLike
-from ..domains.clustering import Landmarks, by_size, k_means, leiden
+from ...tissue.convert import CellsLike, aligned
+from ..domains.clustering import Landmarks, by_size, k_means, leiden, neighbour_graph
 from .profiles import neighbourhood_profiles
 
 _CLIP = 5.0
@@ -39,6 +39,7 @@ def profile_niches(
     profiles = neighbourhood_profiles(
         cells, radius=radius, n_neighbours=n_neighbours, scale="z", clip=(-_CLIP, _CLIP)
     )
+    subset = aligned(cells, subset, "subset")
     chosen = np.ones(len(profiles), np.bool_) if subset is None else np.asarray(subset)
     if chosen.dtype != np.bool_ or chosen.shape != (len(profiles),) or not chosen.any():
         raise ValueError(f"subset must hold True or False for each of {len(profiles):,} cells.")
@@ -47,7 +48,8 @@ def profile_niches(
     landmarks = Landmarks.of(profiles.to_numpy()[chosen].round(6), _MOST_CLUSTERED, rng)
     if n_niches is None:
         k = checks.whole("graph_neighbours", graph_neighbours, 1, 1000)
-        found = leiden(landmarks.features, k, checks.positive("resolution", resolution), rng)
+        graph = neighbour_graph(landmarks.features, k)
+        found = leiden(landmarks.features, graph, checks.positive("resolution", resolution), rng)
     else:
         found = k_means(landmarks.features, checks.whole("n_niches", n_niches), rng)
     codes = np.full(len(profiles), -1)

@@ -111,7 +111,7 @@ def cell_density(
     """
     width = checks.positive("bandwidth", bandwidth) / math.sqrt(2)
     tissue, pieces = prepare(cells, _EXACT_CUT * width if exact else None)
-    names = tissue.types if types is None else types if isinstance(types, list | tuple) else [types]
+    names = tissue.types if types is None else checks.several(types)
     wanted = np.isin(np.arange(len(tissue.types)), [tissue.type_code(n, "types") for n in names])
     values = np.empty(len(tissue))
     for piece in pieces:

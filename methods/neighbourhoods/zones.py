@@ -9,10 +9,10 @@ import pandas as pd
 
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
-from ...tissue.convert import CellsLike
+from ...tissue.convert import CellsLike, aligned
 from ..inference.mark_shifts import nearest_value_fields, z_scores
 from ..inference.multiplicity import benjamini_hochberg
-from ..inference.patients import MIN_PATIENTS, across_patients
+from ..inference.patients import across_patients, is_cohort
 from ..inference.pieces import Piece, Within, by_patient, prepare, region_labels
 from ..inference.resampling import Alternative, Draws, Method, TableOptions
 from ..inference.shifts import MAX_FIELDS, ShiftFrame, draw_shifts, shifted_sums
@@ -24,7 +24,7 @@ def zone_enrichment(
     cells: CellsLike,
     zones: Within,
     *,
-    outside: Sequence[Hashable] = (),
+    outside: Hashable | Sequence[Hashable] = (),
     method: Method = "calibrated",
     alternative: Alternative = "greater",
     n_resamples: int = 999,
@@ -47,9 +47,10 @@ def zone_enrichment(
         ratios are those of `fisher_neighbourhoods`.
     """
     options = TableOptions(method, alternative, n_resamples, fdr, rng)
+    zones = aligned(cells, zones, "zones")
     cells, pieces = prepare(cells, None, marks=[zones] if isinstance(zones, str) else ())
     codes, names = region_labels(cells, zones, "zones")
-    for name in [outside] if isinstance(outside, str) else outside:
+    for name in checks.several(outside):
         checks.one_of("outside", name, names)
         code = names.index(name)
         codes = np.where(codes == code, -1, codes - (codes > code))
@@ -95,7 +96,7 @@ def _shift_pvalues(
 
     def draw(places: list[int], tests: Ints, n: int) -> Draws:
         shifts, moments = (
-            draw_shifts(n, rng, short=len(patients) >= MIN_PATIENTS),
+            draw_shifts(n, rng, short=is_cohort(weights)),
             np.zeros((2, len(tests), 1 + n)),
         )
         zone, code = np.divmod(tests, n_types)

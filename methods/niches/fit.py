@@ -156,7 +156,7 @@ def niche_weights(
             "Rename or drop those cells, or fit the niches again."
         )
     values = densities.reindex(columns=composition.columns, fill_value=0).to_numpy()
-    measured = ~np.isnan(values).any(axis=1) if method == "published" else slice(None)
+    measured = ~np.isnan(values).any(axis=1) if np.isnan(values).any() else slice(None)
     weights = np.full((len(values), len(composition)), np.nan)
     weights[measured] = unmix(values[measured], composition.to_numpy())
     return pd.DataFrame(weights, row_labels(cells), composition.index, copy=False)

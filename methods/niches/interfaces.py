@@ -54,7 +54,7 @@ def project_on_face(niches: Niches, face: Sequence[Hashable]) -> pd.DataFrame:
 
 
 def _names(argument: str, given: object, weights: pd.DataFrame) -> list[Hashable]:
-    names = list(given) if isinstance(given, list | tuple | pd.Index) else [given]
+    names = checks.several(given)
     for name in names:
         checks.one_of(argument, name, weights.columns)
     return names

@@ -13,7 +13,7 @@ from scipy import special
 from ...tissue import checks
 from ...tissue.arrays import Array, Bools, Floats, Ints, Seed
 from ...tissue.cells import Cells, group_rows
-from ...tissue.convert import CellsLike, as_cells, marker_table
+from ...tissue.convert import CellsLike, aligned, as_cells, marker_table
 from ...tissue.frames import UNLABELLED
 from ...tissue.spacing import index_by_spacing
 from ..inference.mark_shifts import nearest_value_fields, shifted_covariances, whole_marks, z_scores
@@ -52,7 +52,7 @@ def niche_phenotypes(
     Parameters
     ----------
     weights
-        `niche_weights`: a row for each cell, in the cells' order.
+        `niche_weights`: a row for each cell.
     markers
         Names of the cells' columns (or an AnnData's variables), or a table with a row for each
         cell. Values may be missing.
@@ -79,7 +79,11 @@ def niche_phenotypes(
     """
     options = TableOptions(method, "two-sided", n_resamples, fdr, rng)
     checks.number("min_rho", min_rho, -1, 1)
-    marker_names, values = marker_table(cells, markers)
+    checks.whole("The number of cells", len(cells))
+    (marker_names, values), weights = (
+        marker_table(cells, markers),
+        aligned(cells, weights, "weights"),
+    )
     cells = as_cells(cells, marks=())
     niche_names, places, thresholds = _niches(weights, len(cells), interfaces)
     if cell_types is None:

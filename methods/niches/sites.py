@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from ...tissue import checks
 from ...tissue.arrays import Bools, Floats, Ints, Seed
 from ...tissue.cells import Cells, group_rows
 from ...tissue.convert import CellsLike, as_cells
 from ...tissue.frames import decode
-from ...tissue.windows import Window
+from ...tissue.windows import EstimatedWindow, Window
 from ..inference.resampling import Method
 from ..simplex.components import Components
 from .densities import PUBLISHED_CUT, kernel_mass, kernel_sums
@@ -76,7 +77,9 @@ def site_densities(
         if len(own) == 0:
             continue
         points = cells.x[rows], cells.y[rows], cells.type_codes[rows], len(cells.types)
-        if method == "published":
+        if len(rows) < 2 and isinstance(window, EstimatedWindow):
+            sums = np.full((len(own), len(cells.types)), np.nan)  # one cell has no density
+        elif method == "published":
             sums = kernel_sums(*points, x[own], y[own], radius, PUBLISHED_CUT)
             sums[at_cells & ~_clear_of_edge(window, x[own], y[own], margin)] = np.nan
         else:
@@ -142,8 +145,16 @@ def _random_sites(
     found = []
     for (sample, window), count in zip(cells.windows.items(), counts, strict=True):
         points, attempts = np.empty((2, 0)), 0
+        # Proposals come from the box of each separate part. The published sites ignore outlines.
+        parts = (
+            np.empty(0)
+            if not count
+            else [window.polygon]
+            if margin
+            else shapely.get_parts(window.polygon)
+        )
         while points.shape[1] < count:
-            low, high = np.reshape(window.bounds, (2, 2, 1)) + np.reshape(
+            low, high = shapely.bounds(parts).T.reshape(2, 2, -1) + np.reshape(
                 [margin, -margin], (2, 1, 1)
             )
             if (high <= low).any() or (attempts := attempts + 1) > 10_000:
@@ -151,9 +162,16 @@ def _random_sites(
                     f"Sample {sample!r} has no room for sites {margin:g} from its edge. "
                     "Use a smaller radius, or a window that fits the tissue."
                 )
-            x, y = proposed = low + (high - low) * rng.random((2, count + 64))
-            # The published sites ignore holes and outlines.
-            points = np.hstack([points, proposed if margin else proposed[:, window.contains(x, y)]])
+            areas, places = (high - low).prod(axis=0), rng.random((2, count + 64))
+            own = (
+                rng.choice(len(areas), count + 64, p=areas / areas.sum()) if len(areas) > 1 else [0]
+            )
+            proposed = low[:, own] + (high - low)[:, own] * places
+            shapely.prepare(parts)
+            inside = (
+                slice(None) if margin else shapely.intersects_xy(np.take(parts, own), *proposed)
+            )
+            points = np.hstack([points, proposed[:, inside]])
         found.append(points[:, :count])
     x, y = np.hstack(found)
     return x, y, np.repeat(np.arange(len(counts)), counts)

@@ -16,12 +16,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from scipy import ndimage
 
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.convert import CellsLike
+from ...tissue.coverage import coverage
+from ...tissue.mask import Raster
+from ...tissue.windows import Outline
 from ..inference.multiplicity import benjamini_hochberg
 from ..inference.patients import MIN_PATIENTS, across_patients
 from ..inference.pieces import Piece, by_patient, prepare
@@ -151,23 +155,24 @@ def _apart(pieces: list[Piece], radius: float, rng: np.random.Generator, _: Ints
 
 def _total_variance(piece: Piece, radius: float, shifts: Floats) -> Floats:
     present = np.flatnonzero(piece.type_counts)
-    sides = np.ptp(piece.y), np.ptp(piece.x)
-    shape = np.clip(np.rint(np.array(sides) / radius + 0.01), 1, _MOST_PIXELS).astype(np.int64)
-    if len(present) < 2 or shape.max() < 3:
+    points = np.column_stack([piece.x, piece.y])
+    sides = np.ptp(points, axis=0)
+    n_columns, n_rows = size = np.clip(np.rint(sides / radius + 0.01), 1, _MOST_PIXELS).astype(int)
+    points = ((points - points.min(axis=0)) / np.where(sides, sides, 1) * (1 - 1e-7) + 5e-8) * size
+    hull = shapely.convex_hull(shapely.linestrings(points)) if len(present) > 1 else None
+    if hull is None or hull.area < 1 or size.max() < 3:
         return np.zeros(len(shifts))
-    rows, columns = (
-        ((values - values.min()) / (side or 1) * size * (1 - 1e-7)).astype(np.int64)
-        for values, side, size in zip((piece.y, piece.x), sides, shape, strict=True)
-    )
-    places = np.ravel_multi_index((piece.type_codes, rows, columns), (piece.n_types, *shape))
-    counts = np.bincount(places, minlength=piece.n_types * shape.prod()).reshape(-1, *shape)[
-        present
-    ]
-    one_cell = np.zeros((1, *shape))
-    one_cell[0, 0, 0] = 1
-    smooth = ndimage.gaussian_filter(np.concatenate([counts, one_cell]), (0, 1, 1), mode="wrap")
-    smooth -= smooth.mean(axis=(1, 2), keepdims=True)
-    steps = (shifts[:, present] * shape).astype(np.int64, order="C")
+    # A tighter mask would leave out the gaps between independent clusters, and so part them.
+    tissue = coverage(Outline(hull), Raster(0, 0, 1, (n_rows, n_columns)))
+    columns, rows = points.T.astype(np.int64)
+    shape = piece.n_types, n_rows, n_columns
+    places = np.ravel_multi_index((piece.type_codes, rows, columns), shape)
+    counts = np.bincount(places, minlength=math.prod(shape)).reshape(shape)[present]
+    excess = counts - piece.type_counts[present, None, None] * tissue / tissue.sum()
+    one_cell = np.full((1, n_rows, n_columns), -1 / tissue.size)
+    one_cell[0, 0, 0] += 1
+    smooth = ndimage.gaussian_filter(np.concatenate([excess, one_cell]), (0, 1, 1), mode="wrap")
+    steps = (shifts[:, present] * tissue.shape).astype(np.int64, order="C")
     tiled = np.tile(smooth[:-1].astype(np.float32), (1, 2, 2))
     variances = np.concatenate(
         over_threads(lambda i, j: _summed_squares(tiled, steps[i:j]), len(steps), counts.size / 4)
@@ -175,6 +180,9 @@ def _total_variance(piece: Piece, radius: float, shifts: Floats) -> Floats:
     # Cells that cannot overlap are evener than random points whatever their types, so no credit
     # is given for a variance below counting noise.
     variances[0] = max(variances[0], len(piece.x) * np.square(smooth[-1]).sum())
+    # Unshifted, all of the types' tissue overlaps, so their covariance varies more.
+    variances -= np.square(smooth[:-1]).sum()
+    variances[0] *= math.sqrt(tissue.mean())
     return np.asarray(variances / len(piece.x))
 
 

@@ -10,7 +10,7 @@ from ...tissue.arrays import Array, Floats, Ints
 from ...tissue.cells import Cells
 from ...tissue.compiled import kernel
 from ..inference.mark_shifts import shifted_covariances, whole_marks, z_scores
-from ..inference.patients import MIN_PATIENTS, across_patients
+from ..inference.patients import across_patients, is_cohort
 from ..inference.permutation import SUBSETS_AT_ONCE, draw_seeds, shuffle
 from ..inference.pieces import Piece, by_patient
 from ..inference.resampling import Draws, Evidence
@@ -69,7 +69,7 @@ def shifted_types(
     usable = informative(counts[-1], *pair.T) & (reaches > _CLEAR_OF_CONTACT * contacts[:, None])
 
     def draw(own: list[int], tests: Ints, n: int) -> Draws:
-        shifts = draw_shifts(n, rng, short=len(patients) >= MIN_PATIENTS)
+        shifts = draw_shifts(n, rng, short=is_cohort(weights))
         parts = [
             shift_scores(
                 [
@@ -177,7 +177,7 @@ def remarked_sums(
         piece, window_of(cells, piece), centres, np.ones((len(centres), 1)), marked, radii, width
     )
     exposure, weights = (
-        np.concatenate([sums[..., 0] for _, sums in blocks]).T,
+        np.concatenate([sums[..., 0] for _, sums, _ in blocks]).T,
         weigh(piece.rows[marked]),
     )
     return np.array(

@@ -132,7 +132,10 @@ def envelope_test(
             evidence = shifted_types(pieces, *codes, radii, width, n_resamples, rng)
         ways, floor = _shifted(evidence, alternative)
     null = _NULLS[method, marked].format(a=a, b=b)
-    return _result(ways, floor, curve, method, null, alternative, alpha)
+    used = {piece.sample for piece in pieces if piece.type_counts[list(codes)].all()}
+    left_out = tuple(name for code, name in enumerate(tissue.samples) if code not in used)
+    result = _result(ways, floor, curve, method, null, alternative, alpha)
+    return dataclasses.replace(result, left_out=left_out)
 
 
 def _relabelled(

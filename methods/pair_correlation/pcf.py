@@ -141,15 +141,15 @@ def weighted_sums(
     neighbours = weigh.marked(piece, neighbours) if weigh else neighbours
     u = centre(piece.rows[centres]) if centre else np.ones((len(centres), 1))
     n_targets = len(weigh.targets) if weigh else 1
-    top, pairs = np.zeros((len(radii), u.shape[1], n_targets)), np.zeros((u.shape[1], n_targets))
+    top, pairs = np.zeros((2, len(radii), u.shape[1], n_targets))
     if len(centres) == 0 or len(neighbours) == 0 or len(piece.x) < 2:
         return piece.patient, top, pairs
-    window, total = window_of(cells, piece), u.sum(axis=0)
-    for block, exposure in exposures(piece, window, centres, u, neighbours, radii, width):
+    window = window_of(cells, piece)
+    for block, exposure, total in exposures(piece, window, centres, u, neighbours, radii, width):
         v = weigh(piece.rows[block]) if weigh else np.ones((len(block), 1))
         top += np.tensordot(exposure, v, (0, 0))
         _, as_centre, as_neighbour = np.intersect1d(centres, block, True, True)
-        pairs += np.outer(total, v.sum(axis=0)) - u[as_centre].T @ v[as_neighbour]
+        pairs += total[..., None] * v.sum(axis=0) - u[as_centre].T @ v[as_neighbour]
     return piece.patient, top, np.maximum(pairs, 0) / window.area
 
 
@@ -161,15 +161,18 @@ def exposures(
     neighbours: Ints,
     radii: Floats,
     width: float,
-) -> Iterator[tuple[Ints, Floats]]:
+) -> Iterator[tuple[Ints, Floats, Floats]]:
     """For blocks of neighbours: Σ over other centres of weight / annulus area, as neighbours ×
-    radii × weights. This is the one pass over the pairs."""
+    radii × weights. This is the one pass over the pairs. Each block comes with the total weight
+    of the centres whose annulus has any area in the window, as radii × weights."""
     rings = rings_of(radii, width)
     index = index_points(piece.x[centres], piece.y[centres], rings.reach / 2)
     centres, u = centres[index.order], u[index.order]
     rows, discs = disc_areas(window, index.x, index.y, np.concatenate([radii, radii + width]))
     areas = discs[:, len(radii) :] - discs[:, : len(radii)]
     inverse = 1 / np.where(areas > 1e-12 * areas[0], areas, np.inf)
+    cut = rows > 0
+    total = u[~cut].sum(axis=0) + (inverse[rows[cut]] > 0).T @ u[cut]
     size = max(1, _BLOCK_VALUES // (len(radii) * u.shape[1]))
     for block in (neighbours[i : i + size] for i in range(0, len(neighbours), size)):
         sums = np.zeros((len(block), len(radii), u.shape[1]))
@@ -178,7 +181,7 @@ def exposures(
             _expose(index, centres, u, rows, inverse, rings, piece.x, piece.y, own[i:j], out[i:j])
 
         over_threads(work, len(block), 2000)
-        yield block, sums
+        yield block, sums, total
 
 
 @kernel

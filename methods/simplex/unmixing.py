@@ -25,7 +25,7 @@ def unmix(
     """For each row of `x`, the weights w ≥ 0, summing to 1, that minimise ‖x − w @ archetypes‖.
 
     The solution is exact. Where archetypes are affinely dependent, it is one of the equally good
-    ones. Two DataFrames are matched by their column names.
+    ones. Tables, and a Series as x, are matched by their names.
 
     `bounds=(low, high)` limits the weights, `inequalities=(A, b)` asks for A @ w ≤ b and
     `equalities=(A, b)` for A @ w = b. These go through cvxpy, and are far slower.
@@ -67,12 +67,13 @@ def unmix(
 
 
 def _same_columns(x: ArrayLike, archetypes: ArrayLike) -> ArrayLike:
-    own, wanted = getattr(x, "columns", None), getattr(archetypes, "columns", None)
+    labels = getattr(x, "columns", getattr(x, "index", None)) if hasattr(x, "reindex") else None
+    own, wanted = labels, getattr(archetypes, "columns", None)
     if own is None or wanted is None or own.equals(wanted):
         return x
     if len(differing := own.symmetric_difference(wanted, sort=False)):
         raise ValueError(f"x and archetypes differ in the columns {checks.listing(differing)}.")
-    return np.asarray(x)[:, own.get_indexer(wanted)]
+    return np.asarray(x)[..., own.get_indexer(wanted)]
 
 
 def _constrained(

@@ -1,0 +1,1 @@
+"""Survival, and its association with features of patients."""

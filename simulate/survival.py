@@ -1,0 +1,61 @@
+"""Survival whose hazard depends on a true feature of each patient's tissue."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+
+from ..tissue import checks
+from ..tissue.arrays import Seed
+from ..tissue.cells import Cells
+from ..tissue.convert import CellsLike, as_cells
+
+
+def survival_times(
+    feature: Any,
+    *,
+    log_hazard_ratio: float,
+    median: float = 36.0,
+    censored: float = 0.3,
+    rng: Seed = None,
+) -> pd.DataFrame:
+    """A table of feature, time and event, with a row for each patient's value of a feature.
+
+    Times are exponential. The hazard rises by `log_hazard_ratio` for each standard deviation of
+    the feature, and `median` is the survival at its mean. Follow-up ends at independent uniform
+    times, over a span that leaves the share `censored` on average.
+    """
+    series, generator = pd.Series(feature), np.random.default_rng(rng)
+    values = checks.numbers("feature", series, (1,))
+    checks.whole("The number of patients", len(values))
+    standard = (values - values.mean()) / (values.std() or 1)
+    risk = checks.number("log_hazard_ratio", log_hazard_ratio, -5, 5) * standard
+    hazards = math.log(2) / checks.positive("median", median) * np.exp(risk)
+    deaths, ends = generator.exponential(1 / hazards), np.full(len(values), np.inf)
+    if checks.number("censored", censored, 0, 0.99):
+
+        def excess(log_span: float) -> float:
+            exposure = hazards * math.exp(log_span)
+            return float(np.mean(-np.expm1(-exposure) / exposure) - censored)
+
+        ends = generator.uniform(0, math.exp(brentq(excess, -200, 200)), len(values))
+    table = {"feature": values, "time": np.minimum(deaths, ends), "event": deaths <= ends}
+    return pd.DataFrame(table, series.index.rename("patient"))
+
+
+def add_survival(
+    cells: CellsLike, feature: Callable[[Cells], float], *, rng: Seed = None, **options: Any
+) -> Cells:
+    """Put `survival_times` in `truth["survival"]`. A patient's feature is the mean of
+    `feature(image)` over their images, taken now: before any sampling or faults."""
+    cells = as_cells(cells)
+    values = {
+        patient: np.mean([feature(cells.image(cells.samples[sample])) for sample in samples])
+        for patient, samples in cells.samples_by_patient.items()
+    }
+    table = survival_times(values, rng=rng, **options)
+    return dataclasses.replace(cells, truth={**cells.truth, "survival": table})
