@@ -66,9 +66,8 @@ def report(runs, signatures):
             found = cross_val_predict(
                 classifier, signatures, runs["label"], groups=groups, cv=LeaveOneGroupOut()
             )
-            print(
-                f"Accuracy, holding out {name} of the replicates: {np.mean(found == runs['label']):.1%}"
-            )
+            accuracy = np.mean(found == runs["label"])
+            print(f"Accuracy, holding out {name} of the replicates: {accuracy:.1%}")
         print(pd.crosstab(runs["label"], found))
 
 

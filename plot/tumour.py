@@ -30,10 +30,10 @@ def tumour_snapshot(
     """One snapshot, with macrophages coloured by their phenotype."""
     image, ax, handles = one_image(cells, sample), axes(ax), {}
     for name, (shade, marker, size) in _LOOKS.items():
-        own = image.is_type(name)
+        rows = image.is_type(name)
         (handles[name],) = ax.plot(
-            image.x[own],
-            image.y[own],
+            image.x[rows],
+            image.y[rows],
             marker,
             color=shade,
             markersize=size,

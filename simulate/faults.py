@@ -35,9 +35,9 @@ def mislabel(cells: CellsLike, rate: float, *, confusion: Any = None, rng: Seed 
         ).copy()
         checks.number("The least entry of confusion", float(odds.min()), 0)
     np.fill_diagonal(odds, 0)
-    wrong = (generator.random(len(cells)) < checks.number("rate", rate, 0, 1)) & odds.any(axis=1)[
-        cells.type_codes
-    ]
+    wrong = (generator.random(len(cells)) < checks.number("rate", rate, 0, 1)) & (
+        odds.sum(axis=1) > 0
+    )[cells.type_codes]
     cumulative, codes = odds.cumsum(axis=1)[cells.type_codes[wrong]], cells.type_codes.copy()
     codes[wrong] = (generator.random((wrong.sum(), 1)) * cumulative[:, -1:] >= cumulative).sum(
         axis=1
@@ -100,7 +100,8 @@ def sample_fields(
     checks.whole("n_fields", n_fields)
     generator, size = np.random.default_rng(rng), checks.positive("size", size)
     windows: dict[Hashable, Window] = {}
-    patients, codes = {}, np.full(len(cells), -1)
+    patients: dict[Hashable, Hashable] = {}
+    codes = np.full(len(cells), -1)
     for (sample, window), rows in zip(cells.windows.items(), cells.sample_rows, strict=True):
         for number, field in enumerate(
             _fields(sample, window, n_fields, size, shape, generator), start=1

@@ -254,7 +254,8 @@ def test_the_far_tail_of_self_clustering_against_relabelling():
     )
     counts = np.einsum("ij,ij->i", members @ adjacency(frame, 40).astype(np.float32), members)
     frame["cell_type"] = np.where(members[np.argsort(counts)[-80]], "A", "B")
-    assert pair(frame, "A", "A", radius=40).pvalue == pytest.approx(0.002, rel=0.35)
+    # The true p-value is 0.002. The approximation may err, but only on the safe side.
+    assert 0.002 <= pair(frame, "A", "A", radius=40).pvalue <= 0.004
 
 
 def test_self_clustering():

@@ -1,7 +1,7 @@
 """Whatever a user passes as `cells`, as Cells."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from .arrays import Floats
 from .cells import Cells
 
 # Cells, a DataFrame with x, y, cell_type (and sample, patient), or an AnnData.
-CellsLike: TypeAlias = Any
+CellsLike: TypeAlias = Cells | Any
 
 
 def as_cells(cells: CellsLike, *, marks: Sequence[str] | None = None) -> Cells:
@@ -66,12 +66,12 @@ def marker_table(cells: CellsLike, markers: Any) -> tuple[list[Hashable], Floats
 def cell_values(cells: CellsLike, given: Any, argument: str) -> Floats:
     """A number for each cell, perhaps NaN, given by a marker's name or as the values themselves."""
     if np.ndim(given) == 0:
-        table = cells.marks if isinstance(cells, Cells) else getattr(cells, "obs", cells)
+        table = columns_of(cells)
         variables = getattr(cells, "var_names", ())
         if given in table:
             argument, given = repr(given), table[given]
         elif given in variables:
-            given = cells[:, given].X
+            given = cast(Any, cells)[:, given].X
         else:
             checks.one_of(argument, given, [*table, *variables])
     values = checks.numbers(argument, dense(aligned(cells, given, argument)), (1, 2), missing=True)
@@ -95,6 +95,11 @@ def aligned(cells: CellsLike, given: Any, argument: str) -> Any:
         f"The rows of {argument} are labelled differently from the cells'. Reindex it, or pass an "
         "array to match by position."
     )
+
+
+def columns_of(cells: CellsLike) -> Any:
+    """A mapping from names to the values that each cell has."""
+    return cells.marks if isinstance(cells, Cells) else getattr(cells, "obs", cells)
 
 
 def row_labels(cells: CellsLike) -> Any:

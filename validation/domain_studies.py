@@ -17,7 +17,7 @@ _N_DOMAINS = 5
 def imaged_cohort(
     rng: np.random.Generator, log_hazard_ratio: float, n_patients: int, n_fields: int
 ) -> pd.DataFrame:
-    """Survival follows the log density of patchy cells on a whole slide; a few fields measure it."""
+    """Survival follows the log density of patchy cells on a slide; a few fields measure it."""
     slides = simulate.cohort(
         lambda rng, level: simulate.log_gaussian_cox(level, scale=300, window=_SLIDE, rng=rng),
         n_patients=n_patients,

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..tissue.cells import Cells
 _SITES_PER_IMAGE = 326  # their discs add up to one image's area
 _SIDE = 800.0
 # Each is an error, and the most of it that counts as recovery.
-_ERRORS = {
+_ERRORS: dict[str, tuple[Callable[[Floats, Floats], Any], float]] = {
     "cosine": (
         lambda found, true: 1 - found @ true / np.linalg.norm(found) / np.linalg.norm(true),
         0.1,

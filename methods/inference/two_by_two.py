@@ -100,7 +100,7 @@ class Tables:
         for test in np.flatnonzero(variance > 0):
             table = strata[:, 0, test].astype(np.int64).reshape(2, 2)
             pvalues[test] = stats.fisher_exact(table, alternative=alternative).pvalue
-        return np.maximum(pvalues, SMALLEST_PVALUE)
+        return np.asarray(np.maximum(pvalues, SMALLEST_PVALUE))
 
 
 def _cross_products(tables: Floats) -> Floats:

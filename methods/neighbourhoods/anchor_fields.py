@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...tissue.arrays import Array, Bools, Floats, Ints
+from ...tissue.arrays import Array, Bools, Ints
 from ...tissue.compiled import kernel
 from ..inference.pieces import Piece
 from ..inference.shifts import ShiftFrame
@@ -25,7 +25,7 @@ class Influence:
     at 1.
     """
 
-    weight: Callable[[Floats], Floats]
+    weight: Callable[[Array], Array]
     any_anchor: bool = False
 
 

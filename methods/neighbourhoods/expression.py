@@ -10,8 +10,7 @@ from scipy import sparse
 
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints
-from ...tissue.cells import Cells
-from ...tissue.convert import CellsLike, cell_values, marker_table
+from ...tissue.convert import CellsLike, cell_values, columns_of, marker_table
 from ...tissue.neighbours import index_points, list_neighbours
 from ...tissue.spacing import cell_spacing
 from ..inference.pieces import Piece
@@ -148,8 +147,8 @@ def _local_mean(piece: Piece, level: Floats, members: Ints) -> Floats:
     return np.asarray(sums @ np.arange(n_bands) / sums.sum(axis=1))
 
 
-def _gene_matrix(cells: CellsLike, genes: Sequence[Any]) -> Any:
-    variables = getattr(cells, "var_names", ())
+def _gene_matrix(cells: Any, genes: Sequence[Any]) -> Any:
+    variables: Any = getattr(cells, "var_names", ())
     if all(np.ndim(gene) == 0 and gene in variables for gene in genes):
         matrix = sparse.csc_array(cells.X[:, variables.get_indexer_for(genes)], dtype=float)
         if matrix.shape[1] != len(genes):
@@ -163,9 +162,9 @@ def _gene_matrix(cells: CellsLike, genes: Sequence[Any]) -> Any:
     return matrix
 
 
-def _default_depth(cells: CellsLike, tested: Floats, n_tested: int) -> Floats | None:
+def _default_depth(cells: Any, tested: Floats, n_tested: int) -> Floats | None:
     """Total counts of the other genes: adjusting for the tested ones would hide their signal."""
-    if DEPTH_COLUMN in (cells.marks if isinstance(cells, Cells) else getattr(cells, "obs", cells)):
+    if DEPTH_COLUMN in columns_of(cells):
         total = cell_values(cells, DEPTH_COLUMN, "depth")
     elif hasattr(cells, "var_names") and cells.X is not None:
         total = np.ravel(cells.X @ np.ones(cells.n_vars))

@@ -12,9 +12,8 @@ from ..inference.patients import MIN_PATIENTS, t_test_tails
 from ..inference.pieces import Piece, by_patient
 from ..inference.resampling import choose_tail
 
-_CLOSED_FORKS = 1 - 3**1.5 / (
-    4 * np.pi
-)  # the chance that two of a cell's neighbours are neighbours
+# The chance that two of a cell's neighbours are neighbours too.
+_CLOSED_FORKS = 1 - 3**1.5 / (4 * np.pi)
 
 _DEGREE_CORRELATION = 0.75  # between neighbours; from that chance up to 1, as density varies more
 

@@ -52,8 +52,9 @@ def neighbourhood_profiles(
         values -= values.mean(axis=0)
         spread = np.sqrt(np.einsum("ij,ij->j", values, values) / len(values))
         values /= np.where(spread > 1e-12, spread, np.inf)
-    if clip is not None and clip != (None, None):
-        values.clip(clip[0], clip[1], out=values)
+    if clip is not None:
+        low, high = -np.inf if clip[0] is None else clip[0], np.inf if clip[1] is None else clip[1]
+        values.clip(low, high, out=values)
     return pd.DataFrame(values, row_labels(cells), list(tissue.types), copy=False)
 
 

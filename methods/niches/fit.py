@@ -141,7 +141,8 @@ def niche_weights(
     `niches` is a fit, or a table of compositions (niches × types) with its `radius`. The rows
     follow the input's. Under `method="published"`, cells near the edge get NaN.
     """
-    composition, method = niches, "calibrated"
+    composition: Any = niches
+    method = "calibrated"
     if isinstance(niches, Niches):
         composition, method = niches.composition, niches.method
         radius = niches.radius if radius is None else radius

@@ -217,7 +217,7 @@ def _across_few(
         return Draws.of(z_scores(moments))
 
     patients = [functools.partial(draw, own) for own in cells.samples_by_patient.values()]
-    evidence = across_patients(patients, 1.0 * usable, options.n_resamples)
+    evidence = across_patients(patients, usable.astype(float), options.n_resamples)
     return evidence.table_pvalues(others, tests, tests, "two-sided", options.fdr)
 
 

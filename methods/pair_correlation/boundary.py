@@ -44,7 +44,8 @@ def boundary_for(window: Window, x: Floats, y: Floats, reach: float) -> Boundary
         last = (number == cuts[own] - 1)[:, None]
         segments = np.hstack([starts, np.where(last, segments[own, 2:], np.roll(starts, -1, 0))])
     search = float(reach + lengths.max() / 2)
-    midpoints = index_points(*((segments[:, :2] + segments[:, 2:]) / 2).T.copy(), search)
+    middle_x, middle_y = (segments[:, :2] + segments[:, 2:]).T / 2
+    midpoints = index_points(middle_x, middle_y, search)
     # A centre on an edge is moved a hair to one side, which changes no area that can be seen.
     hair = 256 * np.spacing(np.abs(window.bounds).max())
     x, y = x + hair, y + 0.618 * hair

@@ -77,10 +77,11 @@ def shifted_types(
                     for i in own
                 ],
                 pair,
-                *scales[t],
+                scales[t][0],
+                scales[t][1],
                 shifts,
             )
-            for t in tests
+            for t in tests.tolist()
         ]
         return Draws(
             *(
@@ -138,7 +139,7 @@ def relabelled_sums(
     n_draws: int,
     rng: np.random.Generator,
 ) -> Floats:
-    """Edge-corrected pair counts (1 + draws × rings): as labelled, then with all labels shuffled."""
+    """Edge-corrected pair counts (1 + draws × rings): as given, then with labels shuffled."""
     rings, everyone = rings_of(radii, width), np.arange(len(piece.x))
     if piece.type_counts[a] == 0 or piece.type_counts[b] <= (a == b):
         return np.zeros((1 + n_draws, len(radii)))
@@ -187,7 +188,7 @@ def remarked_sums(
 
 @kernel
 def _shuffled_roles(roles: Array, seeds: Array) -> Array:
-    """bits[0 or 1, cell, word]: whether it is an a, or a b, in each of 64 draws. Draw 0 is as given."""
+    """bits[0 or 1, cell, word]: whether it is an a, or a b, in 64 draws. Draw 0 is as given."""
     bits, state = np.zeros((2, len(roles), len(seeds)), np.uint64), np.empty(1, np.uint64)
     for word in range(len(seeds)):
         state[0], drawn = seeds[word], roles.copy()

@@ -22,6 +22,10 @@ from .k_function import cross_k
 from .pcf import MAX_VALUES, Weight, Weighting, cross_pcf, wpcf
 from .rings import check_radii
 
+_NO_ANSWER = (
+    "The curve cannot vary under the null. It needs both types in reach of each other, and a "
+    "third type or a varying mark."
+)
 _NULLS = {
     (
         "calibrated",
@@ -188,7 +192,8 @@ def _result(
     varies = known & (
         np.ptp(np.nan_to_num(ways), axis=2) > 1e-12 * np.abs(np.nan_to_num(ways)).max(axis=2)
     ).all(axis=0)
-    pvalue = statistic = radius = np.nan
+    radius: Any = np.nan
+    pvalue = statistic = np.nan
     lower, upper, observed = np.tile(ways[0][:, 0], (3, 1))
     departures = np.empty(0)
     if varies.any():
@@ -212,9 +217,7 @@ def _result(
         method=method,
         null=null,
         alternative=alternative,
-        reason=""
-        if varies.any()
-        else "The curve cannot vary under the null. It needs both types in reach of each other, and a third type or a varying mark.",
+        reason="" if varies.any() else _NO_ANSWER,
         curve=curve,
         observed=observed,
         lower=lower,

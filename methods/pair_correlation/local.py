@@ -203,4 +203,4 @@ def _chance(
         x, y = first[:, None] + shapes * (inner + luck * (outer - inner)) ** 0.25
         fits = window.contains(x[0], y[0]) & window.contains(x[1], y[1])
         chances.append(9 * math.pi**2 * (outer - inner) * fits.sum() / max(len(fits), 1))
-    return np.array(chances) / window.area**2
+    return np.asarray(np.divide(chances, window.area**2))

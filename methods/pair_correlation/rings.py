@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...tissue import checks
-from ...tissue.arrays import Floats, Ints
+from ...tissue.arrays import Array, Floats, Ints
 from ...tissue.compiled import inlined
 from ...tissue.neighbours import TIE_TOLERANCE
 
@@ -31,11 +31,11 @@ def thresholds(values: Floats) -> Thresholds:
 @inlined
 def passed(limits: Thresholds, distance: float) -> int:
     """How many thresholds are at most this distance."""
-    count: int = limits.table[np.uint64(int(min(distance * limits.scale, len(limits.table) - 1)))]
+    count = limits.table[np.uint64(int(min(distance * limits.scale, len(limits.table) - 1)))]
     count += limits.values[np.uint64(count)] <= distance
     while limits.values[np.uint64(count)] <= distance:
         count += 1
-    return count
+    return int(count)
 
 
 def check_radii(radii: Any) -> Floats:
@@ -56,8 +56,8 @@ class Rings(NamedTuple):
     outer: Thresholds
     reach: float
 
-    def totals(self, starts: Floats, stops: Floats) -> Floats:
-        """Each ring's sum, from sums by `passed(outer, d)` and by `passed(inner, d)` (last axis)."""
+    def totals(self, starts: Array, stops: Array) -> Floats:
+        """Each ring's sum, from sums by first ring and by stop, along the last axis."""
         return np.asarray(np.cumsum(starts - stops, axis=-1)[..., :-1])
 
 

@@ -74,7 +74,7 @@ def signature_classifier(n_components: int = 100) -> Any:
 
 
 def signature_at(classifier: Any, scores: Any) -> Floats:
-    """The inverse projection: the signature at a point in a fitted classifier's first components."""
+    """The inverse projection: the signature at a point in a classifier's first components."""
     given, pca = checks.numbers("scores", scores, (1,)), classifier["pca"]
     checks.whole("The number of scores", len(given), 0, pca.n_components_)
     return np.asarray(

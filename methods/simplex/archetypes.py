@@ -119,7 +119,7 @@ def _spread_out(points: Floats, draws: Floats) -> Ints:
             off_span[p] += rest[p, i] ** 2
     for j in range(len(draws)):
         odds = off_span if j == 0 or off_span.sum() > 1e-12 * n else to_pick
-        pick, left = np.argmax(odds), draws[j] * odds.sum()
+        pick, left = int(np.argmax(odds)), draws[j] * odds.sum()
         if draws[j] > 0:
             pick = 0
             while pick < n - 1 and left > odds[pick]:

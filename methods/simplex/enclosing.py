@@ -84,7 +84,7 @@ def _shrink(
         objective, np.zeros(k * k), jac=True, method="L-BFGS-B", options={"ftol": 1e-3 * smoothing}
     )
     log_volume = np.linalg.slogdet(corners[1:] - corners[0])[1]
-    return np.linalg.solve(full(fit.x).T, corners), float(fit.fun + log_volume)
+    return np.asarray(np.linalg.solve(full(fit.x).T, corners), float), float(fit.fun + log_volume)
 
 
 @kernel

@@ -88,7 +88,8 @@ def logrank_test(
             f"group needs a row for each of {len(order)} patients, not {labels.shape}."
         )
     values = np.array(labels.T.take(order, axis=-1), float, order="C", ndmin=2, copy=None)
-    n_groups, scale = 0, 1.0
+    scale: Any = 1.0
+    n_groups = 0
     if trend:
         known = np.ma.masked_invalid(checks.numbers("group", values, (2,), missing=True))
         scale = np.ma.ptp(known, axis=1).filled(0)

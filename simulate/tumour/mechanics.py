@@ -67,9 +67,9 @@ def move(cells: Array, fields: Floats, given: TumourParameters, rng: np.random.G
     jolt, stride = math.sqrt(2 * given.macrophage_diffusion * given.dt), given.dt * given.stiffness
     for _ in range(given.steps_per_update):
         _repel(bodies, sizes, close, dead)
-        for i in walkers:
-            bodies[i]["x"] += jolt * rng.standard_normal()
-            bodies[i]["y"] += jolt * rng.standard_normal()
+        for walker in walkers:
+            bodies[walker]["x"] += jolt * rng.standard_normal()
+            bodies[walker]["y"] += jolt * rng.standard_normal()
         for body in bodies:
             body["x"] = min(max(body["x"] + stride * (body["drift_x"] + body["push_x"]), 0.0), SIDE)
             body["y"] = min(max(body["y"] + stride * (body["drift_y"] + body["push_y"]), 0.0), SIDE)
