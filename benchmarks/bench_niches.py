@@ -33,7 +33,7 @@ def partipy_fit(x, k):
 
 
 def pcha_fit(x, k):
-    np.asmatrix = np.asmatrix  # py_pcha predates NumPy 2
+    vars(np)["mat"] = np.asmatrix  # py_pcha predates NumPy 2
     return np.asarray(pytest.importorskip("py_pcha").PCHA(x.T, k)[0]).T
 
 

@@ -182,7 +182,7 @@ def test_profiles_counts_and_distances_equal_brute_force(frame):
     )
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     z = (shares - shares.mean(axis=0)) / np.where(
-        shares.std(axis=0) > 1e-9, shares.std(axis=0), np.inf
+        shares.std(axis=0, ddof=1) > 1e-9, shares.std(axis=0, ddof=1), np.inf
     )
     clipped = methods.neighbourhood_profiles(frame, radius=12, scale="z", clip=(0, None))
     np.testing.assert_allclose(clipped, np.maximum(z, 0), atol=1e-9)

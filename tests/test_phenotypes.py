@@ -97,7 +97,7 @@ def test_order_units_containers_and_repeated_images_do_not_matter(n_patients):
         obsm={"spatial": frame[["x", "y"]].to_numpy() * 7 - 1e5},
     )
     weights = frame[["true p", "true q", "true r"]]
-    table = methods.niche_phenotypes(adata, weights, ["m"], n_resamples=99, fdr=1, rng=0)
+    table = methods.niche_phenotypes(adata, weights, adata.var_names, n_resamples=99, fdr=1, rng=0)
     np.testing.assert_allclose(table["pvalue"], expected)
 
 

@@ -46,9 +46,7 @@ def marker_table(cells: CellsLike, markers: Any) -> tuple[list[Hashable], Floats
     markers = aligned(cells, markers, "markers")
     if isinstance(markers, str):
         markers = [markers]
-    elif (
-        hasattr(markers, "to_frame") and hasattr(markers, "index") and markers.dtype.kind in "biuf"
-    ):
+    elif hasattr(markers, "iloc") and markers.ndim == 1 and markers.dtype.kind in "biuf":
         markers = markers.to_frame()
     if isinstance(markers, Mapping):
         names, columns = list(markers), list(markers.values())
@@ -84,7 +82,7 @@ def cell_values(cells: CellsLike, given: Any, argument: str) -> Floats:
 
 def aligned(cells: CellsLike, given: Any, argument: str) -> Any:
     """A Series or table in the cells' order, where both have labelled rows; all else as it is."""
-    wanted, own = row_labels(cells), given.index if hasattr(given, "reindex") else None
+    wanted, own = row_labels(cells), given.index if hasattr(given, "iloc") else None
     if wanted is None or own is None or own.equals(wanted):
         return given
     if own.is_unique and wanted.is_unique and wanted.isin(own).all():

@@ -8,9 +8,11 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ...tissue import checks
-from ...tissue.arrays import Floats, Ints
+from ...tissue.arrays import Bools, Floats, Ints
 from ...tissue.compiled import kernel, over_threads
 from .resampling import SMALLEST_PVALUE
+
+_SORTED_AT_ONCE = 1 << 15  # keeps a sort's scratch space in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,43 +56,58 @@ def rank_correlations(left: Floats, right: Floats) -> tuple[Floats, Ints]:
     """ρ and the number of complete pairs, between the rows of two matrices."""
     rho, n = np.full((len(left), len(right)), np.nan), np.zeros((len(left), len(right)), np.int64)
     right_groups = _by_gaps(right)
-    for rows in _by_gaps(left):
-        for columns in right_groups:
-            kept = ~np.isnan(left[rows[0]]) & ~np.isnan(right[columns[0]])
-            chosen = slice(None) if kept.all() else kept
-            a, b = centred_ranks(left[rows][:, chosen]), centred_ranks(right[columns][:, chosen])
+    for rows, left_gaps in _by_gaps(left):
+        for columns, right_gaps in right_groups:
+            kept = ~(left_gaps | right_gaps)
+            a, b = (
+                centred_ranks(_part(left, rows, kept)),
+                centred_ranks(_part(right, columns, kept)),
+            )
             norms = np.sqrt(np.outer(np.einsum("ij,ij->i", a, a), np.einsum("ij,ij->i", b, b)))
             rho[np.ix_(rows, columns)] = a @ b.T / np.where(norms > 0, norms, np.nan)
             n[np.ix_(rows, columns)] = kept.sum()
     return np.clip(rho, -1, 1), n
 
 
-def _by_gaps(matrix: Floats) -> list[list[int]]:
-    """Rows that lack the same entries, and so can be ranked together."""
-    groups: dict[bytes, list[int]] = {}
-    for row, gaps in enumerate(np.packbits(np.isnan(matrix), axis=1)):
-        groups.setdefault(gaps.tobytes(), []).append(row)
-    return list(groups.values())
+def _by_gaps(matrix: Floats) -> list[tuple[list[int], Bools]]:
+    """Rows that lack the same entries, and so can be ranked together; and those entries."""
+    gaps, groups = np.isnan(matrix), dict[bytes, list[int]]()
+    for row, key in enumerate(np.packbits(gaps, axis=1) if gaps.any() else gaps[:, :0]):
+        groups.setdefault(key.tobytes(), []).append(row)
+    return [(rows, gaps[rows[0]]) for rows in groups.values()]
+
+
+def _part(matrix: Floats, rows: list[int], kept: Bools) -> Floats:
+    return matrix if len(rows) == len(matrix) and kept.all() else matrix[np.ix_(rows, kept)]
 
 
 def centred_ranks(matrix: Floats) -> Floats:
     """Each row's mid-ranks, less their mean."""
-    values, ranks = np.array(matrix, order="C"), np.empty(matrix.shape)
-    over_threads(
-        lambda i, j: _mid_ranks(values[i:j], np.argsort(values[i:j], axis=1), ranks[i:j]),
-        len(values),
-        15 * values.shape[1],
+    ranks, size = (
+        np.array(matrix, float, order="C"),
+        max(1, _SORTED_AT_ONCE // max(matrix.shape[1], 1)),
     )
+
+    def work(first: int, last: int) -> None:
+        for start in range(first, last, size):
+            block = ranks[start : min(start + size, last)]
+            _mid_ranks(block, np.argsort(block, axis=1))
+
+    over_threads(work, len(ranks), 15 * ranks.shape[1])
     return ranks
 
 
 @kernel
-def _mid_ranks(values: Floats, orders: Ints, ranks: Floats) -> None:
+def _mid_ranks(values: Floats, orders: Ints) -> None:
+    """Replace values by ranks. A run of ties is found from both ends, with no branch."""
     n = values.shape[1]
+    ordered, firsts = np.empty(n), np.empty(n, np.int64)
     for row in range(len(values)):
-        order, start = orders[row], 0
-        for stop in range(1, n + 1):
-            if stop == n or values[row, order[stop]] != values[row, order[start]]:
-                for place in range(start, stop):
-                    ranks[row, order[place]] = (start + stop - n) / 2
-                start = stop
+        own, order, first, last = values[row], orders[row], 0, n - 1
+        for i in range(n):
+            ordered[i] = own[np.uint64(order[i])]
+            first = max(first, i * (ordered[i] != ordered[max(i - 1, 0)]))
+            firsts[i] = first
+        for i in range(n - 1, -1, -1):
+            last = min(last, i + n * (ordered[i] == ordered[min(i + 1, n - 1)]))
+            own[np.uint64(order[i])] = (firsts[i] + last + 1 - n) / 2

@@ -14,13 +14,12 @@ from ..inference.resampling import choose_tail
 
 # The chance that two of a cell's neighbours are neighbours too.
 _CLOSED_FORKS = 1 - 3**1.5 / (4 * np.pi)
-
 _DEGREE_CORRELATION = 0.75  # between neighbours; from that chance up to 1, as density varies more
 
 
 @dataclass(frozen=True)
 class PairCounts:
-    """The first three have shape (pieces, types, types). Pairs are ordered: a type's own count twice."""
+    """Counts by piece, type and type. Pairs are ordered, so a type's own count twice."""
 
     observed: Ints
     expected: Floats

@@ -50,7 +50,7 @@ def neighbourhood_profiles(
         values /= np.maximum(values.sum(axis=1, keepdims=True), 1)
     if scale == "z":
         values -= values.mean(axis=0)
-        spread = np.sqrt(np.einsum("ij,ij->j", values, values) / len(values))
+        spread = np.sqrt(np.einsum("ij,ij->j", values, values) / max(len(values) - 1, 1))
         values /= np.where(spread > 1e-12, spread, np.inf)
     if clip is not None:
         low, high = -np.inf if clip[0] is None else clip[0], np.inf if clip[1] is None else clip[1]

@@ -67,7 +67,7 @@ def unmix(
 
 
 def _same_columns(x: ArrayLike, archetypes: ArrayLike) -> ArrayLike:
-    labels = getattr(x, "columns", getattr(x, "index", None)) if hasattr(x, "reindex") else None
+    labels = getattr(x, "columns", getattr(x, "index", None)) if hasattr(x, "iloc") else None
     own, wanted = labels, getattr(archetypes, "columns", None)
     if own is None or wanted is None or own.equals(wanted):
         return x
