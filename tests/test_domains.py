@@ -4,10 +4,12 @@ import pytest
 from helpers import adjacency, assert_mean, seeds, table, tissues
 from hypothesis import given
 from matplotlib import pyplot
+from scipy.spatial.distance import cdist
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score, homogeneity_score
 
 from ecotone import methods, plot, simulate
+from ecotone.methods.domains.nearest_rows import nearest_rows
 from ecotone.methods.domains.utag import pass_messages
 from ecotone.methods.inference.pieces import prepare
 from ecotone.tissue import Cells
@@ -188,3 +190,20 @@ def test_figures_show_what_they_are_given(tissue):
     figure.canvas.draw()
     assert "13" in figure.axes[-1].get_xticklabels()[0].get_text()
     pyplot.close(figure)
+
+
+@given(seeds)
+def test_nearest_rows_match_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    n, width = rng.integers(2, 700), rng.integers(1, 12)
+    reference, queries = (1e6 + rng.normal(size=(m, width)).round(1) for m in (n, 50))
+    k = min(rng.integers(1, 31), n - 1)
+    for asked in (queries, None):
+        distances = cdist(reference if asked is None else asked, reference)
+        if asked is None:
+            np.fill_diagonal(distances, np.inf)
+        found = nearest_rows(reference, asked, k)
+        assert (np.diff(np.sort(found)) > 0).all()
+        np.testing.assert_allclose(
+            np.take_along_axis(distances, found, 1), np.sort(distances)[:, :k], atol=1e-5
+        )

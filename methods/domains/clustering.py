@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ...tissue.arrays import Floats, Ints
 from ...tissue.extras import import_extra
+from .nearest_rows import nearest_rows
 
 _SMALLEST_COMMUNITY = 10
 _IGRAPH_LOCK = threading.Lock()  # igraph has one generator for the whole process
@@ -31,15 +32,6 @@ class Landmarks:
             return cls(features[order], np.argsort(order))
         chosen = features[order[np.sort(rng.choice(len(features), most, replace=False))]]
         return cls(chosen, nearest_rows(chosen, features, 1)[:, 0])
-
-
-def nearest_rows(reference: Floats, queries: Floats | None, k: int) -> Ints:
-    """Each query's k nearest reference rows; with no queries, each row's k nearest others."""
-    from sklearn.neighbors import NearestNeighbors
-
-    algorithm = "kd_tree" if reference.shape[1] <= 6 else "brute"
-    search = NearestNeighbors(n_neighbors=k, algorithm=algorithm).fit(reference)
-    return np.asarray(search.kneighbors(queries, return_distance=False))
 
 
 def neighbour_graph(features: Floats, n_neighbours: int) -> Any:
@@ -70,7 +62,8 @@ def parc_graph(features: Floats) -> Any:
 def leiden(features: Floats, graph: Any, resolution: float, rng: np.random.Generator) -> Ints:
     """Leiden communities by modularity. Rows in crumbs of under ten join their nearest other."""
     igraph = import_extra("igraph", "leiden")
-    network = igraph.Graph(len(features), np.column_stack([graph.row, graph.col]))
+    edges = list(zip(graph.row.tolist(), graph.col.tolist(), strict=True))  # arrays read slowly
+    network = igraph.Graph(len(features), edges)
     with _IGRAPH_LOCK:
         igraph.set_random_number_generator(random.Random(int(rng.integers(1 << 62))))
         try:
