@@ -1,4 +1,4 @@
-"""Time and peak memory of the largest jobs. Run one at a time: python scale.py pairs"""
+"""Time, peak memory and recovery in large jobs. Run one at a time: python scale.py pairs"""
 
 import resource
 import sys
@@ -41,6 +41,17 @@ def domains():
     print(f"utag_domains: {seconds:.0f} s; adjusted Rand index {agreement:.2f}")
 
 
+def phenotypes():
+    for seed, (n_markers, noise) in enumerate([(16, 0.5), (24, 0.5), (36, 0.5), (16, 0.7)], 10):
+        anatomy = simulate.layered_tissue(rng=seed)
+        cells = simulate.add_markers(anatomy, n_markers, noise=noise, rng=seed)
+        frame = cells.to_frame().sample(3000, random_state=seed)
+        for merge in (True, False):
+            found = methods.braque_phenotypes(frame[cells.truth["markers"]], merge=merge, rng=seed)
+            agreement = adjusted_rand_score(frame["cell_type"], found.labels)
+            print(f"{n_markers=}, {noise=}, {merge=}: adjusted Rand index {agreement:.2f}")
+
+
 if __name__ == "__main__":
-    {"pairs": pairs, "domains": domains}[sys.argv[1]]()
+    {"pairs": pairs, "domains": domains, "phenotypes": phenotypes}[sys.argv[1]]()
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")

@@ -62,7 +62,8 @@ def null_histogram(result: TestResult, *, ax: Axes | None = None) -> Axes:
     bars = ax.hist(draws, bins.tolist(), color=GREY)[2]
     line = ax.axvline(result.statistic, color=colour(1), linewidth=2)
     ax.set(xlabel="Statistic", ylabel="Draws")
-    legend(ax, {f"null ({result.method})": bars, f"observed, p = {result.pvalue:.2g}": line})
+    handles = {f"null ({result.method})": bars, f"observed, p = {result.pvalue:.2g}": line}
+    legend(ax, handles, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return ax
 
 

@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score, homogeneity_score
 from ecotone import methods, plot, simulate
 from ecotone.methods.domains.nearest_rows import nearest_rows
 from ecotone.methods.domains.utag import pass_messages
+from ecotone.methods.domains.valleys import adopt_strays, join_unparted
 from ecotone.methods.inference.pieces import prepare
 from ecotone.tissue import Cells
 
@@ -207,3 +208,12 @@ def test_nearest_rows_match_brute_force(seed):
         np.testing.assert_allclose(
             np.take_along_axis(distances, found, 1), np.sort(distances)[:, :k], atol=1e-5
         )
+
+
+def test_slices_of_one_cloud_are_joined_and_a_rare_cloud_apart_is_not():
+    features = np.random.default_rng(0).normal(size=(2030, 6))
+    features[2000:, 1:3] += 5
+    codes = np.digitize(features[:, 0], [-2, 0, 1])
+    codes[2000:], codes[[0, -1]] = 4, -1
+    joined = adopt_strays(features, join_unparted(features, codes))
+    assert adjusted_rand_score(np.arange(2030) >= 2000, joined) == 1

@@ -26,6 +26,7 @@ SAVED_AS = {
     "headers": CLEAN.replace("x,y,cell_type", " X ,Y,Cell Type"),
     "spaces": CLEAN.replace(",", ", "),
     "trailing commas": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "trailing commas, also in the header": CLEAN.replace("\n", ",\n"),
 }
 
 

@@ -105,15 +105,18 @@ def _read_text(file: Path, x: str, y: str, labels: list[str]) -> pd.DataFrame:
         "skipinitialspace": True,
         "low_memory": False,
         "float_precision": "round_trip",
-        # Converters, unlike dtype=, leave a type called NA or None as that text.
-        "converters": dict.fromkeys(text_columns, lambda text: text.strip() or None),
+        # The padding keeps a type called NA, None or 007 as that text. It comes off below.
+        "converters": dict.fromkeys(text_columns, "_{}".format),
     }
     options["index_col"] = _row_names(head[line + 1 :], delimiter, headers)
     table = pd.read_csv(file, **options)
     positions = table[[headers[names.index(x)], headers[names.index(y)]]]
     if _has_decimal_commas(positions, delimiter):
         table = pd.read_csv(file, decimal=",", **options)
-    return table.dropna(how="all")
+    for name in text_columns:
+        table[name] = table[name].map({t: t[1:].strip() or None for t in table[name].unique()})
+    unused = [name for name in table.filter(regex=r"^Unnamed: \d+$") if table[name].isna().all()]
+    return table.drop(columns=unused).dropna(how="all")
 
 
 def _find_header(lines: list[str], x: str, y: str) -> tuple[int, str, list[str]]:

@@ -11,6 +11,7 @@ from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.extras import import_extra
 from .clustering import Landmarks, by_size
+from .valleys import adopt_strays, join_unparted
 
 NOISE = "unclear"
 _MOST_FOR_MIXTURE = 3000
@@ -35,8 +36,7 @@ def lognormal_shrinkage(
     checks.number("contraction", contraction, 1)
     result = np.zeros(values.shape)
     for column in np.flatnonzero(np.ptp(values, axis=0)) if len(values) else ():
-        scaled = values[:, column] / _mean_deviation(values[:, column])
-        logs = np.log2(scaled + scaled[scaled > 0].min())
+        logs = _logs(values[:, column])
         step = -(-len(logs) // _MOST_FOR_MIXTURE)
         sample = np.sort(logs)[step // 2 :: step, None]
         size = min(n_components, len(np.unique(sample)))
@@ -73,6 +73,7 @@ def braque_phenotypes(
     levels: int = 1,
     min_size: int | None = None,
     epsilon: float = 0.1,
+    merge: bool = True,
     max_clustered: int = 100_000,
     rng: Seed = None,
     **shrinkage: Any,
@@ -82,6 +83,10 @@ def braque_phenotypes(
     Each of the further `levels` repeats the whole process inside every cluster. `min_size` is by
     default the larger of 10 and 0.005% of the cells; `epsilon` is HDBSCAN's. Past `max_clustered`
     cells, a random sample is embedded and the rest follow their nearest.
+
+    Shrinkage opens gaps in noise too, which splits each phenotype into many clusters. `merge`
+    joins those that no valley of density parts in the markers' own logs, and gives them the
+    unclear cells in their midst. BRAQUE does neither.
     """
     table, generator = pd.DataFrame(markers), np.random.default_rng(rng)
     size = (
@@ -95,7 +100,13 @@ def braque_phenotypes(
 
     def divide(rows: Ints) -> tuple[Ints, Floats]:
         shrunk = lognormal_shrinkage(table.iloc[rows], rng=generator, **shrinkage).to_numpy()
-        return _embed_and_cluster(shrunk.round(6), size, epsilon, max_clustered, generator)
+        codes, places = _embed_and_cluster(shrunk.round(6), size, epsilon, max_clustered, generator)
+        if merge:
+            logs = np.apply_along_axis(_logs, 0, table.iloc[rows].to_numpy(float))
+            codes = adopt_strays(logs, join_unparted(logs, codes))
+        if (codes >= 0).any():
+            codes[codes >= 0] = by_size(codes[codes >= 0])
+        return codes, places
 
     codes, embedding = divide(np.arange(len(table)))
     labels = np.where(codes < 0, NOISE, (codes + 1).astype(str)).astype(object)
@@ -138,6 +149,11 @@ def rank_markers(markers: Any, labels: Any) -> pd.DataFrame:
     return ranking.assign(rank=ranking.groupby("cluster").cumcount() + 1)
 
 
+def _logs(values: Floats) -> Floats:
+    scaled = values / _mean_deviation(values)
+    return np.asarray(np.log2(scaled + (scaled[scaled > 0].min() if scaled.any() else 1)))
+
+
 def _mean_deviation(values: Floats) -> float:
     return float(np.abs(values - values.mean()).mean()) or 1.0
 
@@ -159,7 +175,4 @@ def _embed_and_cluster(
         parts = np.unique(codes[(touching == component) & (codes >= 0)])
         if len(parts) > 1:
             codes[np.isin(codes, parts) | (touching == component)] = parts[0]
-    codes = codes[landmarks.nearest]
-    if (codes >= 0).any():
-        codes[codes >= 0] = by_size(codes[codes >= 0])
-    return codes, embedding[landmarks.nearest]
+    return codes[landmarks.nearest], embedding[landmarks.nearest]
