@@ -1,5 +1,6 @@
 """The level and power tables of docs/niches.md."""
 
+import argparse
 import functools
 
 import calibration as c
@@ -72,23 +73,23 @@ NICHES = {
 }
 
 
-def niche_test(options, tissues, n_patients, n_resamples=199):
+def niche_test(options, nulls, n_patients, n_resamples=199):
     def analysis(cells, rng):
         return methods.niche_test(cells, 3, n_resamples=n_resamples, rng=rng)
 
-    cohorts = {name: c.images(image) for name, image in tissues.items()}
-    c.print_rates(cohorts, {"niche_test": analysis}, options, n_patients=n_patients)
+    fewer = argparse.Namespace(**vars(options) | {"replicates": options.replicates // 10})
+    for tissues, settings in ((nulls, options), (NICHES, fewer)):
+        cohorts = {name: c.images(image) for name, image in tissues.items()}
+        c.print_rates(cohorts, {"niche_test": analysis}, settings, n_patients=n_patients)
 
 
 def few_patients(options):
     for n in (1, 3):
-        niche_test(options, NO_NICHES | HARDER | NICHES, n)
+        niche_test(options, NO_NICHES | HARDER, n)
 
 
 def many_patients(options):
     niche_test(options, NO_NICHES, 40, n_resamples=50)
-    options.replicates //= 10
-    niche_test(options, NICHES, 40, n_resamples=50)
 
 
 def marked(**options):

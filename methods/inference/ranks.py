@@ -78,7 +78,7 @@ def _by_gaps(matrix: Floats) -> list[tuple[list[int], Bools]]:
 
 
 def _part(matrix: Floats, rows: list[int], kept: Bools) -> Floats:
-    return matrix if len(rows) == len(matrix) and kept.all() else matrix[np.ix_(rows, kept)]
+    return matrix if len(rows) == len(matrix) and kept.all() else matrix[rows].compress(kept, 1)
 
 
 def centred_ranks(matrix: Floats) -> Floats:
