@@ -67,7 +67,11 @@ def test_t_ratio_permutation(race, scores):
             paretoti._compute_t_ratio(shuffled, partipy_fit(shuffled, 4))
 
     result, _ = race(
-        lambda: methods.t_ratio_test(scores, 4, n_resamples=9, rng=0), theirs, 50, 5, 1
+        lambda: methods.t_ratio_test(scores, 4, method="published", n_resamples=9, rng=0),
+        theirs,
+        50,
+        5,
+        1,
     )
     assert result.pvalue == 0.1
 

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from . import options
+
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
@@ -22,23 +24,13 @@ def power(
     study: Annotated[
         str | None, typer.Argument(help="A TOML study file, or a built-in study's name.")
     ] = None,
-    pilot: Annotated[
-        Path | None, typer.Option(help="Your own images: a CSV or Parquet file, or a folder.")
-    ] = None,
-    types: Annotated[
-        tuple[str, str] | None,
-        typer.Option(metavar="A B", help="With --pilot: do A cells gather around B cells?"),
-    ] = None,
+    pilot: options.Pilot = None,
+    types: options.Types = None,
     radius: Annotated[
-        float | None, typer.Option(help="With --pilot: in its coordinates' unit. [default: 20]")
+        float | None, typer.Option(help="With --pilot: in its coordinates' unit. [default: 20 µm]")
     ] = None,
-    column: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="ROLE=NAME",
-            help="With --pilot: its column for x, y, cell_type, sample or patient. Repeatable.",
-        ),
-    ] = None,
+    columns: options.Columns = None,
+    pixel_size: options.PixelSize = None,
     effects: Annotated[
         str | None, typer.Option(metavar="0.1,0.2", help="Other effect sizes; a null is kept.")
     ] = None,
@@ -46,17 +38,68 @@ def power(
         str | None, typer.Option(metavar="5,10,20", help="Other sizes, such as patients.")
     ] = None,
     replicates: Annotated[int | None, typer.Option(help="For each condition.")] = None,
-    seed: Annotated[int | None, typer.Option(help="The same seed gives the same results.")] = None,
-    jobs: Annotated[int, typer.Option(help="Worker processes; -1 is one for each core.")] = -1,
-    out: Annotated[
-        Path | None, typer.Option(help="The results' folder. [default: a new ecotone-power]")
-    ] = None,
+    seed: options.Seed = None,
+    jobs: options.Jobs = -1,
+    scheduler: options.Scheduler = None,
+    timeout: options.Timeout = None,
+    out: options.Out = None,
 ) -> None:
     """Will I detect the effect, with how many patients, and can I trust the test?"""
     from .power import choose_plan, resize, run_power
 
-    plan = choose_plan(study, pilot, types, radius, column or [])
-    run_power(resize(plan, effects, sizes, replicates, seed), jobs, out)
+    cells = options.read_pilot(pilot, types, columns, pixel_size)
+    plan = resize(choose_plan(study, cells, types, radius), effects, sizes, replicates, seed)
+    with options.workers(jobs, scheduler, timeout) as running:
+        run_power(plan, out, **running)
+
+
+@app.command()
+def audit(
+    test: Annotated[
+        str | None, typer.Argument(help="Your test, as module:function. [default: all of ours]")
+    ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            help="colocalisation (the default for your test), mark-association, ligand-receptor, "
+            "niche-structure, group-comparison, survival or independent-rows."
+        ),
+    ] = None,
+    pilot: options.Pilot = None,
+    types: options.Types = None,
+    columns: options.Columns = None,
+    pixel_size: options.PixelSize = None,
+    replicates: Annotated[
+        int | None, typer.Option(help="For each scenario. [default: 1000; for all of ours, 200]")
+    ] = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = -1,
+    scheduler: options.Scheduler = None,
+    timeout: options.Timeout = None,
+    out: options.Out = None,
+) -> None:
+    """Does a test hold its level, and has it power? The exit status is 1 if not."""
+    from .audit import run_audit
+
+    cells = options.read_pilot(pilot, types, columns, pixel_size)
+    replicates = (1000 if test else 200) if replicates is None else replicates
+    with options.workers(jobs, scheduler, timeout) as running:
+        passed = run_audit(
+            test, kind, out, pilot=cells, types=types, replicates=replicates, seed=seed, **running
+        )
+    raise typer.Exit(0 if passed else 1)
+
+
+@app.command()
+def reproduce(
+    data: Annotated[
+        Path | None, typer.Option(help="The folder of the papers' data. [default: $ECOTONE_DATA]")
+    ] = None,
+) -> None:
+    """Set the five papers' figures beside ours."""
+    from .reproduce import run_reproduce
+
+    raise typer.Exit(0 if run_reproduce(data) else 1)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -65,7 +108,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(app(arguments, prog_name="ecotone", standalone_mode=False) or 0)
     except typer.Abort:
         sys.exit(130)
-    except (typer.TyperException, ValueError, OSError) as error:
+    except (typer.TyperException, ValueError, OSError, ImportError) as error:
         message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
         print(f"ecotone: {' '.join(message.split())}", file=sys.stderr)
         sys.exit(2)

@@ -1,5 +1,6 @@
-"""Tables for the terminal and for spreadsheets."""
+"""Where results go: the terminal, a folder, and spreadsheets."""
 
+import itertools
 from pathlib import Path
 
 import pandas as pd
@@ -7,20 +8,36 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ..plot.power_tables import TextTable
+from ..plot.tables import TextTable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def print_table(console: Console, content: TextTable | None) -> None:
+def console() -> Console:
+    """The terminal, where users' text is not markup."""
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def results_folder(out: Path | None, name: str, resumable: str) -> Path:
+    """The given folder or a new one. Results there must be of a study that can go on."""
+    if out is None:
+        names = (f"{name}-{n}" if n > 1 else name for n in itertools.count(1))
+        return next(Path(each) for each in names if not Path(each).exists())
+    taken = any((out / file).exists() for file in ("summary.csv", "report.html"))
+    if taken and not (out / resumable).exists():
+        raise ValueError(f"{out} already holds results. Choose another --out, or delete it.")
+    return out
+
+
+def print_table(content: TextTable | None) -> None:
     """Print a table, if there is one."""
     if content is not None:
-        table = Table(box=box.SIMPLE_HEAD)
+        table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False)
         for header in content.headers:
             table.add_column(header, overflow="fold")
         for row in content.rows:
             table.add_row(*row)
-        console.print(table)
+        console().print(table)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

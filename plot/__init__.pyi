@@ -1,3 +1,6 @@
+from .audit_report import audit_report as audit_report
+from .audits import audit_rates as audit_rates
+from .audits import scoreboard as scoreboard
 from .curves import correlation_map as correlation_map
 from .curves import curve as curve
 from .curves import envelope as envelope

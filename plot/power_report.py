@@ -38,7 +38,6 @@ def power_report(result: PowerStudy) -> str:
         designs=power_tables.designs_table(result),
         estimates=power_tables.estimates_table(result),
         failures=power_tables.failures_table(result),
-        flag=power_tables.LIBERAL,
         tissues=_tissues(result, examples),
         qq=_qq(result),
         nulls=result.plan.nulls(examples[0][1]) if examples else {},

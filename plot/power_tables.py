@@ -1,21 +1,9 @@
 """A power study's tables as text, for the terminal and the report alike."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import pandas as pd
 
 from ..validation.power import PowerStudy
-
-LIBERAL = "!"
-
-
-@dataclass(frozen=True)
-class TextTable:
-    """Headers, and rows of the same length."""
-
-    headers: list[str]
-    rows: list[list[str]]
+from .tables import LIBERAL, TextTable, rate_text
 
 
 def rates_table(result: PowerStudy, *, intervals: bool) -> TextTable | None:
@@ -35,7 +23,7 @@ def rates_table(result: PowerStudy, *, intervals: bool) -> TextTable | None:
         cells = [str(records[0][key]) for key in keys]
         for row in sorted(records, key=lambda row: abs(row.get(plan.effect, 0))):
             flagged = row.get(plan.effect) == 0 and row["holds_level"] is False
-            cells.append(_rate(row, intervals) + f" {LIBERAL}" * flagged)
+            cells.append(rate_text(row, intervals) + f" {LIBERAL}" * flagged)
         rows.append(cells)
     return TextTable(headers, rows)
 
@@ -81,10 +69,3 @@ def failures_table(result: PowerStudy) -> TextTable | None:
     counts = result.study.replicates.value_counts(["method", "error"]).head(10)
     rows = [[method, f"{n:,}", error] for (method, error), n in counts.items()]
     return TextTable(["method", "replicates", "why there was no answer"], rows) if rows else None
-
-
-def _rate(row: dict[Any, Any], intervals: bool) -> str:
-    if pd.isna(row["rejection_rate"]):
-        return "–"
-    interval = f" ({100 * row['ci_low']:.0f}–{100 * row['ci_high']:.0f})"
-    return f"{row['rejection_rate']:.1%}" + interval * intervals

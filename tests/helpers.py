@@ -1,25 +1,10 @@
 import numpy as np
 import pandas as pd
-from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
-
-seeds = st.integers(0, 2**32 - 1)
 
 
 def table(x, y, types, **columns):
     return pd.DataFrame({"x": x, "y": y, "cell_type": list(types), **columns})
-
-
-@st.composite
-def tissues(draw, min_cells=30, max_cells=300, max_samples=2):
-    """Tables of three or four types. Half lie on a grid, so distances tie and cells coincide."""
-    rng = np.random.default_rng(draw(seeds))
-    n = draw(st.integers(min_cells, max_cells))
-    x, y = rng.random((2, n)) * 10 * np.sqrt(n) * np.array([[1], [draw(st.sampled_from([1, 0.4]))]])
-    if draw(st.booleans()):
-        x, y = 5 * np.round(x / 5), 5 * np.round(y / 5)
-    types = rng.permutation(np.resize(list("ABCD"[: draw(st.integers(3, 4))]), n))
-    return table(x, y, types, sample=rng.integers(draw(st.integers(1, max_samples)), size=n))
 
 
 def adjacency(frame, radius):

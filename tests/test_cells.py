@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from helpers import table, tissues
+from helpers import table
 from hypothesis import given
 
 from ecotone import simulate
 from ecotone.tissue import Cells, EstimatedWindow, as_cells, as_window
+from ecotone.validation.strategies import cell_tables
 
 SMALL = table([3.0, 1, 2, 9], [1.0, 5, 2, 7], "BABC", sample=[2, 1, 2, 1], cd8=[0.1, 0.2, 0.3, 0.4])
 HOLED = shapely.box(0, 0, 10, 10).difference(shapely.box(4, 4, 6, 6))
 
 
-@given(tissues())
+@given(cell_tables())
 def test_a_table_comes_back_in_its_own_order(frame):
     pd.testing.assert_frame_equal(Cells.from_frame(frame).to_frame(), frame)
 
@@ -100,7 +101,7 @@ def test_the_estimated_window_finds_outline_and_holes(seed):
     assert estimated.polygon.symmetric_difference(true.polygon).area < 0.04 * true.area
 
 
-@given(tissues(min_cells=4, max_samples=1))
+@given(cell_tables(min_cells=4, max_samples=1))
 def test_the_estimated_window_holds_every_cell_in_any_unit(frame):
     x, y = frame["x"].to_numpy(), frame["y"].to_numpy()
     window = EstimatedWindow(x, y)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from helpers import adjacency, assert_mean, seeds, table, tissues
+from helpers import adjacency, assert_mean, table
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -19,6 +19,7 @@ from ecotone.methods.neighbourhoods.anchor_fields import TAPERED, anchor_fields
 from ecotone.methods.neighbourhoods.label_shift import label_shift
 from ecotone.methods.neighbourhoods.pair_counts import count_pairs
 from ecotone.tissue import Cells
+from ecotone.validation.strategies import cell_tables, seeds
 
 METHODS = ["calibrated", "published", "labels", "torus"]
 methods = st.sampled_from(METHODS)
@@ -51,14 +52,14 @@ def test_four_cells_on_a_line(order):
     assert row[["observed", "expected", "z"]].tolist() == pytest.approx([1, 2, -1.2247], abs=1e-4)
 
 
-@given(tissues(min_cells=4), st.sampled_from([5, 15, 22.2]))
+@given(cell_tables(min_cells=4), st.sampled_from([5, 15, 22.2]))
 def test_counts_equal_brute_force(frame, radius):
     members = pd.get_dummies(frame["cell_type"]).to_numpy(int)
     expected = members.T @ adjacency(frame, radius) @ members
     assert pairs(frame, radius=radius, method="labels")["observed"].tolist() == list(expected.flat)
 
 
-@given(tissues(min_cells=5, max_cells=7, max_samples=1))
+@given(cell_tables(min_cells=5, max_cells=7, max_samples=1))
 def test_moments_equal_those_over_all_labellings(frame):
     members, near = pd.get_dummies(frame["cell_type"]).to_numpy(int), adjacency(frame, 12)
     orders = members[list(itertools.permutations(range(len(frame))))]
@@ -76,7 +77,7 @@ def test_count_tails_are_exact_for_their_family(law):
     np.testing.assert_allclose(tails, [law.sf(k - 1), law.cdf(k)], rtol=1e-3)
 
 
-@given(tissues(max_samples=1), st.sampled_from([6.0, 15.0, 40.0]))
+@given(cell_tables(max_samples=1), st.sampled_from([6.0, 15.0, 40.0]))
 def test_fields_equal_brute_force(frame, radius):
     piece = prepare(frame, radius)[1][0]
     shifts = ShiftFrame.around(piece.index, radius)
@@ -92,7 +93,7 @@ def test_fields_equal_brute_force(frame, radius):
     assert fields.sum() == fields[*pixels.T].sum()
 
 
-@given(tissues(min_cells=100, max_samples=1), seeds)
+@given(cell_tables(min_cells=100, max_samples=1), seeds)
 def test_label_shift_scores_are_scaled_correlations(frame, seed):
     pieces, codes = prepare(frame, 15)[1], (np.array([0]), np.array([1]))
     counts, piece = count_pairs(pieces, 15.0), pieces[0]
@@ -114,7 +115,7 @@ def test_label_shift_scores_are_scaled_correlations(frame, seed):
         np.testing.assert_allclose([first.upper[0, way], *first.null[0, way]], standard, atol=1e-8)
 
 
-@given(tissues())
+@given(cell_tables())
 def test_the_published_count_and_its_null_mean(frame):
     near, (is_a, is_b) = adjacency(frame, 15), (frame["cell_type"].to_numpy() == t for t in "AB")
     result = pair(frame, method="published", n_resamples=2000)
@@ -126,7 +127,7 @@ def test_the_published_count_and_its_null_mean(frame):
     assert_mean(result.null_distribution, expected, errors=5)
 
 
-@given(tissues(max_samples=1), seeds)
+@given(cell_tables(max_samples=1), seeds)
 def test_torus_counts_equal_brute_force(frame, seed):
     sides = np.array([frame["x"].max(), frame["y"].max()]) + 31
     result = pair(Cells.from_frame(frame, window=(0, 0, *sides)), method="torus", rng=seed)
@@ -137,27 +138,29 @@ def test_torus_counts_equal_brute_force(frame, seed):
     assert [result.statistic, *result.null_distribution] == counts.tolist()
 
 
-@given(tissues(), methods, seeds)
+@given(cell_tables(), methods, seeds)
 def test_row_order_does_not_matter(frame, method, seed):
     assert_same(
         pair(frame, method=method), pair(frame.sample(frac=1, random_state=seed), method=method)
     )
 
 
-@given(tissues(), methods, st.sampled_from([1e-3, 0.37, 1, 1000]), st.sampled_from([0, -3.3, 1e6]))
+@given(
+    cell_tables(), methods, st.sampled_from([1e-3, 0.37, 1, 1000]), st.sampled_from([0, -3.3, 1e6])
+)
 def test_origin_and_unit_do_not_matter(frame, method, unit, origin):
     moved = frame.assign(x=(frame["x"] + origin) * unit, y=(frame["y"] - origin) * unit)
     assert_same(pair(frame, method=method), pair(moved, method=method, radius=15 * unit))
 
 
-@given(tissues(), methods)
+@given(cell_tables(), methods)
 def test_type_names_do_not_matter(frame, method):
     names = {"A": "z", "B": 7, "C": "a", "D": "b"}
     renamed = frame.assign(cell_type=frame["cell_type"].map(names))
     assert_same(pair(frame, method=method), pair(renamed, "z", 7, method=method))
 
 
-@given(tissues(), methods, st.sampled_from([2, 3]))
+@given(cell_tables(), methods, st.sampled_from([2, 3]))
 def test_threads_do_not_matter_and_the_input_is_untouched(threads, frame, method, n):
     before = frame.copy()
     with threads(n):
@@ -168,7 +171,7 @@ def test_threads_do_not_matter_and_the_input_is_untouched(threads, frame, method
     pd.testing.assert_frame_equal(frame, before)
 
 
-@given(tissues(max_samples=1), methods, st.sampled_from(["greater", "less", "two-sided"]))
+@given(cell_tables(max_samples=1), methods, st.sampled_from(["greater", "less", "two-sided"]))
 def test_the_table_agrees_with_single_tests(frame, method, alternative):
     options = {"method": method, "alternative": alternative}
     result = pairs(frame, fdr=1, **options)

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import adjacency, assert_mean, seeds, table, tissues
+from helpers import adjacency, assert_mean, table
 from hypothesis import given
 from matplotlib import pyplot
 from scipy.spatial.distance import cdist
@@ -14,6 +14,7 @@ from ecotone.methods.domains.utag import pass_messages
 from ecotone.methods.domains.valleys import adopt_strays, join_unparted
 from ecotone.methods.inference.pieces import prepare
 from ecotone.tissue import Cells
+from ecotone.validation.strategies import cell_tables, seeds
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def domains(cells, markers=None, **options):
     return methods.utag_domains(cells, markers, **{"radius": 20, "rng": 0, **options})
 
 
-@given(tissues(), seeds)
+@given(cell_tables(), seeds)
 def test_message_passing_equals_the_matrix_product(frame, seed):
     values = np.random.default_rng(seed).normal(size=(len(frame), 3))
     graph = adjacency(frame, 12) + np.eye(len(frame))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import assert_level, assert_mean, seeds
+from helpers import assert_level, assert_mean
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -9,6 +9,7 @@ from ecotone import methods, simulate
 from ecotone.methods.inference.extreme_ranks import rank_envelope
 from ecotone.methods.inference.pieces import prepare
 from ecotone.methods.pair_correlation.envelope_nulls import relabelled_sums
+from ecotone.validation.strategies import seeds
 
 RADII = [10, 20, 40]
 SURFACE = {"statistic": "wpcf", "mark": "m", "targets": [0.2, 0.5, 0.8], "radii": [0, 15, 30]}

@@ -2,12 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from helpers import assert_level, seeds
+from helpers import assert_level
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 from ecotone import methods, simulate
+from ecotone.validation.strategies import seeds
 
 
 def two_groups(first, second, seed=0, n=8):
@@ -28,7 +29,7 @@ def test_plain_comparisons_equal_welch_and_adjusted_ones_statsmodels(seed, n_fir
     )
     groups = frame["first"].map({True: "p", False: "q"})
     welch = stats.ttest_ind(frame["y"][:n_first], frame["y"][n_first:], equal_var=False)
-    row = methods.compare_groups(frame["y"], groups).iloc[0]
+    row = methods.compare_groups(frame["y"], groups, method="welch").iloc[0]
     assert row[["pvalue", "ci_low", "ci_high"]].tolist() == pytest.approx(
         [welch.pvalue, *welch.confidence_interval()]
     )

@@ -1,7 +1,6 @@
 import numba
 import numpy as np
 import pytest
-from helpers import seeds, tissues
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -12,6 +11,7 @@ from ecotone.methods.inference.pieces import prepare
 from ecotone.methods.inference.resampling import Draws, resampling_pvalue
 from ecotone.methods.inference.shifts import ShiftFrame, draw_shifts, shifted_sums
 from ecotone.tissue.mask import Raster
+from ecotone.validation.strategies import cell_tables, seeds
 
 
 @pytest.mark.parametrize(("side", "p"), [("greater", 1), ("less", 0.01), ("two-sided", 0.02)])
@@ -29,7 +29,7 @@ def test_missing_pvalues_are_not_tests():
     np.testing.assert_allclose(qvalues, [0.03, np.nan, 0.04, 0.04])
 
 
-@given(tissues(max_samples=1), st.sampled_from([1, 3, 9, 31]), st.integers(1, 150), seeds)
+@given(cell_tables(max_samples=1), st.sampled_from([1, 3, 9, 31]), st.integers(1, 150), seeds)
 def test_shifted_sums_equal_brute_force(frame, n_fields, n_shifts, seed):
     rng, piece = np.random.default_rng(seed), prepare(frame, 15)[1][0]
     shift_frame, shifts = ShiftFrame.around(piece.index, 15.0), draw_shifts(n_shifts, rng)

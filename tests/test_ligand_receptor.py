@@ -2,12 +2,13 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import adjacency, assert_level, assert_mean, seeds, tissues
+from helpers import adjacency, assert_level, assert_mean
 from hypothesis import given
 from scipy import sparse
 
 from ecotone import methods, simulate
 from ecotone.methods.inference.autocorrelation import Lags
+from ecotone.validation.strategies import cell_tables, seeds
 
 
 def tissue(seed, name="random", n_patients=1, **expression):
@@ -21,7 +22,7 @@ def run(cells, b="B", **options):
     return methods.ligand_receptor_test(cells, "A", b, "ligand", "receptor", **options)
 
 
-@given(tissues(max_samples=1), seeds)
+@given(cell_tables(max_samples=1), seeds)
 def test_the_score_and_its_null_mean_equal_brute_force(frame, seed):
     frame[["ligand", "receptor"]] = np.random.default_rng(seed).poisson(2, (len(frame), 2))
     for b in "BA":
@@ -35,7 +36,7 @@ def test_the_score_and_its_null_mean_equal_brute_force(frame, seed):
         assert_mean(result.null_distribution, ligand.mean() * receptor.mean(), errors=5, slack=1e-9)
 
 
-@given(tissues(max_samples=1), seeds)
+@given(cell_tables(max_samples=1), seeds)
 def test_ring_products_equal_brute_force(frame, seed):
     lags = Lags.of(frame["x"].to_numpy(), frame["y"].to_numpy(), 7.0)
     values = np.random.default_rng(seed).normal(size=len(frame))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from helpers import adjacency, assert_level, seeds, table, tissues
+from helpers import adjacency, assert_level, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib import pyplot
@@ -15,6 +15,7 @@ from statsmodels.stats.contingency_tables import StratifiedTable
 
 from ecotone import methods, plot, simulate
 from ecotone.validation.neighbourhood_studies import zoned_tissue
+from ecotone.validation.strategies import cell_tables, seeds
 
 PAIR_TESTS = [methods.fisher_neighbourhoods, methods.overlap_neighbourhoods]
 
@@ -31,7 +32,7 @@ def fisher_table(frame, a, b, radius):
     ]
 
 
-@given(tissues(max_samples=1), st.sampled_from(["greater", "less", "two-sided"]))
+@given(cell_tables(max_samples=1), st.sampled_from(["greater", "less", "two-sided"]))
 def test_published_fisher_equals_scipy(frame, alternative):
     result = methods.fisher_neighbourhoods(
         frame, radius=10, method="published", alternative=alternative
@@ -79,7 +80,7 @@ def test_the_default_interval_covers_where_woolfs_does_not(n_patients):
 
 
 @settings(max_examples=15)
-@given(tissues(max_samples=1), st.sampled_from([4.0, 10.0]))
+@given(cell_tables(max_samples=1), st.sampled_from([4.0, 10.0]))
 def test_overlaps_equal_exact_geometry(frame, radius):
     result = indexed(methods.overlap_neighbourhoods(frame, radius=radius, method="published"))
     discs = shapely.buffer(shapely.points(frame[["x", "y"]]), radius, quad_segs=64)
@@ -99,7 +100,7 @@ def test_overlaps_equal_exact_geometry(frame, radius):
 
 @pytest.mark.parametrize("test", PAIR_TESTS)
 @settings(max_examples=15)
-@given(tissues(), seeds, st.sampled_from([1e-3, 1000]))
+@given(cell_tables(), seeds, st.sampled_from([1e-3, 1000]))
 def test_order_units_and_threads_do_not_matter(threads, test, frame, seed, unit):
     other = frame.assign(x=(frame["x"] + 1e4) * unit, y=frame["y"] * unit).sample(
         frac=1, random_state=seed
@@ -172,7 +173,7 @@ def test_consensus_needs_every_sample_and_radius(method):
     assert not agreed([0.6, 0.6, 0])
 
 
-@given(tissues(min_cells=4))
+@given(cell_tables(min_cells=4))
 def test_profiles_counts_and_distances_equal_brute_force(frame):
     members, near = pd.get_dummies(frame["cell_type"]).astype(float), adjacency(frame, 12)
     frame = frame.set_axis(frame.index[::-1])
@@ -216,7 +217,7 @@ def test_cells_with_no_neighbours_are_kept():
     assert (around_a.mean(), (around_a > 0).mean(), (around_b > 0).mean()) == (1.5, 0.5, 1)
 
 
-@given(tissues(max_samples=1), st.booleans())
+@given(cell_tables(max_samples=1), st.booleans())
 def test_density_is_the_intended_kernel_with_the_cell_itself(frame, exact):
     points = frame[["x", "y"]]
     sums = np.exp(-((cdist(points, points[frame["cell_type"] != "C"]) / 20) ** 2)).sum(axis=1)

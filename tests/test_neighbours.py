@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from helpers import seeds, tissues
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -10,11 +9,12 @@ from ecotone import simulate
 from ecotone.tissue import mask
 from ecotone.tissue.neighbours import check_work, count_neighbours, index_points, list_neighbours
 from ecotone.tissue.spacing import cell_spacing, contact_distance
+from ecotone.validation.strategies import cell_tables, seeds
 
 radii = st.sampled_from([0.5, 5.0, 12.3, 25.0, 1e4])
 
 
-@given(tissues(min_cells=1), tissues(min_cells=1), radii, radii)
+@given(cell_tables(min_cells=1), cell_tables(min_cells=1), radii, radii)
 def test_the_search_equals_brute_force(points, queries, built_for, radius):
     index = index_points(points["x"].to_numpy(), points["y"].to_numpy(), built_for)
     x, y = queries["x"].to_numpy() - 20, queries["y"].to_numpy() - 20

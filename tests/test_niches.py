@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from helpers import assert_level, assert_mean, tissues
+from helpers import assert_level, assert_mean
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot
@@ -15,6 +15,7 @@ from ecotone.methods.niches.densities import kernel_mass, kernel_sums
 from ecotone.methods.niches.fit import match_niches
 from ecotone.simulate.niche_maps import _react_and_diffuse
 from ecotone.tissue import Cells, Outline, Rectangle
+from ecotone.validation.strategies import cell_tables
 
 SIX = dict.fromkeys("ABCDEF", 1 / 6)
 
@@ -41,7 +42,9 @@ def fitted(tumours):
 
 
 @given(
-    tissues(max_samples=1), st.sampled_from([0.7, 8.0, 25.0, 400.0]), st.sampled_from([None, 2.0])
+    cell_tables(max_samples=1),
+    st.sampled_from([0.7, 8.0, 25.0, 400.0]),
+    st.sampled_from([None, 2.0]),
 )
 def test_kernel_sums_equal_brute_force(frame, radius, cut):
     cells, sites = Cells.from_frame(frame), frame[["x", "y"]].to_numpy()[::3] + 0.123

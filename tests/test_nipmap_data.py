@@ -94,7 +94,7 @@ def test_the_stored_marker_correlations(cells, authors, published, read):
 @pytest.mark.parametrize(("simplex", "ratio"), [("archetypes", 0.51), ("enclosing", 1.17)])
 def test_t_ratios(authors, simplex, ratio):
     result = methods.t_ratio_test(
-        authors.sites.densities, 4, simplex=simplex, n_resamples=19, rng=0
+        authors.sites.densities, 4, simplex=simplex, method="published", n_resamples=19, rng=0
     )
     assert (result.statistic, result.pvalue) == (pytest.approx(ratio, abs=0.01), 0.05)
 

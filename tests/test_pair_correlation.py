@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from helpers import assert_mean, seeds, table, tissues
+from helpers import assert_mean, table
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 from ecotone import methods, simulate
 from ecotone.methods.pair_correlation.boundary import disc_areas
 from ecotone.tissue import Cells, Outline, Rectangle, read_cells
+from ecotone.validation.strategies import cell_tables, seeds
 
 SPATSTAT = pd.read_csv(Path(__file__).with_name("references") / "spatstat.csv")
 HOLED = shapely.Polygon(
@@ -84,7 +85,7 @@ def test_disc_areas_equal_shapely_also_on_edges_and_corners(seed):
     np.testing.assert_allclose(areas[rows] / radii**2, exact / radii**2, atol=3e-5)
 
 
-@given(tissues(max_samples=1), seeds, st.sampled_from("AB"), st.sampled_from([2.5, 5, 12]))
+@given(cell_tables(max_samples=1), seeds, st.sampled_from("AB"), st.sampled_from([2.5, 5, 12]))
 def test_weighted_functions_equal_brute_force(frame, seed, b, width):
     marks = np.random.default_rng(seed).random(len(frame))
     cells, radii, targets = in_box(frame), np.arange(6) * 5.0, np.array([0.1, 0.5, 7])
@@ -132,7 +133,7 @@ def test_weighted_functions_equal_brute_force(frame, seed, b, width):
     )
 
 
-@given(tissues(), seeds, st.sampled_from([1e-3, 1000]))
+@given(cell_tables(), seeds, st.sampled_from([1e-3, 1000]))
 def test_order_units_and_threads_do_not_matter(threads, frame, seed, unit):
     other = frame.assign(x=(frame["x"] + 1e3) * unit, y=frame["y"] * unit).sample(
         frac=1, random_state=seed

@@ -2,7 +2,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_level, seeds, tissues
+from helpers import assert_level
 from hypothesis import given
 from scipy import sparse, stats
 
@@ -10,6 +10,7 @@ from ecotone import methods, simulate
 from ecotone.methods.inference import mark_shifts
 from ecotone.methods.inference.pieces import prepare
 from ecotone.methods.inference.shifts import ShiftFrame, draw_shifts
+from ecotone.validation.strategies import cell_tables, seeds
 
 COMPOSITION = pd.DataFrame([[4, 1], [2, 3], [1, 1]], list("pqr"), list("AB")) / 1000
 
@@ -24,7 +25,7 @@ def run(cells, markers="m", **options):
     return table.set_index(["cell_type", "marker", "niche"])
 
 
-@given(tissues(min_cells=100, max_samples=1), seeds)
+@given(cell_tables(min_cells=100, max_samples=1), seeds)
 def test_shifted_covariances_equal_brute_force(frame, seed):
     rng, piece = np.random.default_rng(seed), prepare(frame, 20)[1][0]
     shifts, moves = ShiftFrame.around(piece.index, 20.0), draw_shifts(5, rng)

@@ -3,12 +3,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import seeds
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 from ecotone.methods import spearman, strimmer_fdr
+from ecotone.validation.strategies import seeds
 
 FDRTOOL = pd.read_csv(Path(__file__).with_name("references") / "fdrtool.csv")
 

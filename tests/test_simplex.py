@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_level, seeds
+from helpers import assert_level
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ecotone.methods import fit_archetypes, fit_enclosing_simplex, t_ratio_test, unmix
 from ecotone.methods.niches.fit import match_niches
+from ecotone.validation.strategies import seeds
 
 TRIANGLE = np.array([[0.0, 0], [4, 0], [1, 3]])
 

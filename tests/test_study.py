@@ -157,7 +157,9 @@ def test_a_stored_study_opens_whole(tmp_path):
     manifest = json.loads((tmp_path / "manifest.json").read_text())
     assert (manifest["format_version"], manifest["versions"]["numpy"]) == (1, np.__version__)
     with pytest.raises(ValueError, match="already holds a study"):
-        run_study(sample, analyses, out=tmp_path)
+        study.save(tmp_path)
+    study.save(tmp_path / "copy")
+    pd.testing.assert_frame_equal(Study.load(tmp_path / "copy").replicates, study.replicates)
     (tmp_path / "manifest.json").write_text(json.dumps({**manifest, "format_version": 99}))
     with pytest.raises(ValueError, match="Upgrade ecotone"):
         Study.load(tmp_path)

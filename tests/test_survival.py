@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_level, assert_mean, seeds
+from helpers import assert_level, assert_mean
 from hypothesis import given
 from hypothesis import strategies as st
 from lifelines import CoxPHFitter, datasets
@@ -13,6 +13,7 @@ from scipy import stats
 
 from ecotone import simulate
 from ecotone.methods import logrank_test, survival_screen
+from ecotone.validation.strategies import seeds
 
 SURVDIFF = pd.read_csv(Path(__file__).with_name("references") / "survdiff.csv")
 

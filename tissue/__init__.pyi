@@ -1,3 +1,6 @@
+from .annotated import annotate as annotate
+from .annotated import annotate_neighbours as annotate_neighbours
+from .annotated import to_anndata as to_anndata
 from .cells import Cells as Cells
 from .convert import as_cells as as_cells
 from .readers import read_cells as read_cells

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
@@ -50,7 +50,8 @@ class Cells:
     Make one with `Cells.from_frame`, `read_cells` or a simulator. Cell i has the type
     `types[type_codes[i]]` and lies in `samples[sample_codes[i]]`. `marks` holds any other
     columns, and `truth` what a simulator planted. A sample with no entry in `patients` is a
-    patient of its own. The constructor takes ownership of its arrays and does not check them.
+    patient of its own. Cells from a file have its `unit` ("µm", "px" or "unknown"), and `source`
+    says how it was read. The constructor takes ownership of its arrays and does not check them.
     """
 
     x: Floats
@@ -62,6 +63,8 @@ class Cells:
     patients: Mapping[Hashable, Hashable] = field(default_factory=dict)
     marks: Mapping[str, Array] = field(default_factory=dict)
     truth: Mapping[str, Any] = field(default_factory=dict)
+    unit: str | None = None
+    source: str = ""
 
     def __post_init__(self) -> None:
         for array in (self.x, self.y, self.type_codes, self.sample_codes, *self.marks.values()):
@@ -76,7 +79,7 @@ class Cells:
         x: str = "x",
         y: str = "y",
         cell_type: str | None = "cell_type",
-        sample: str | None = None,
+        sample: str | Literal[False] | None = None,
         patient: str | Mapping[Any, Any] | None = None,
         window: WindowLike | Mapping[Any, WindowLike] | None = None,
     ) -> Cells:
@@ -86,6 +89,9 @@ class Cells:
         also map samples to patients. `window` is (xmin, ymin, xmax, ymax), a polygon, or a
         mapping with one for each sample; without it, each sample's window is estimated from its
         cells. Cells with no type, or all of them if `cell_type=None`, are "unlabelled".
+
+        A table with no sample column is refused if another, such as "image", parts it into pieces
+        that overlap. `sample=False` says that it is one image.
         """
         from .frames import cells_from_frame  # keeps pandas out of pure simulation
 
@@ -113,6 +119,8 @@ class Cells:
         return (
             f"Cells({len(self):,} cells; types: {len(self.types)}, samples: {len(self.windows)}, "
             f"patients: {len(self.samples_by_patient)}, marks: {len(self.marks)})"
+            + f"\n{self.source}"
+            * bool(self.source)
         )
 
     def __deepcopy__(self, memo: object) -> Cells:
@@ -156,14 +164,14 @@ class Cells:
                 f"mask must hold True or False for each of the {len(self):,} cells, "
                 f"not {mask.dtype} values of shape {mask.shape}."
             )
-        return self._take(np.flatnonzero(mask))
+        return self.take(np.flatnonzero(mask))
 
     def image(self, sample: Hashable) -> Cells:
         """One sample on its own."""
         code = _place("sample", sample, self.samples)
         name, rows = self.samples[code], self.sample_rows[code]
         return dataclasses.replace(
-            self._take(rows),
+            self.take(rows),
             sample_codes=np.zeros(len(rows), np.int64),
             windows={name: self.windows[name]},
             patients={name: self.patients[name]} if self.patients else {},
@@ -198,7 +206,8 @@ class Cells:
 
         return frame_from_cells(self)
 
-    def _take(self, rows: Ints) -> Cells:
+    def take(self, rows: Ints) -> Cells:
+        """The cells in these rows, in this order."""
         return dataclasses.replace(
             self,
             x=self.x[rows],

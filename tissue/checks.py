@@ -1,5 +1,6 @@
 """Argument checks whose errors name the argument, the value and the mend."""
 
+import codecs
 import difflib
 import math
 from collections.abc import Collection, Iterable
@@ -56,6 +57,15 @@ def numbers(name: str, values: Any, ndim: Collection[int], *, missing: bool = Fa
             f"{array[bad].flat[0]}. Mend or drop those rows."
         )
     return array
+
+
+def encoding(name: str) -> str:
+    """Refuse a name that is no text encoding."""
+    try:
+        b"".decode(codecs.lookup(name).name)
+    except LookupError:
+        raise ValueError(f"encoding={name!r} is not known. Try 'cp1252' or 'utf-8'.") from None
+    return name
 
 
 def several(given: Any) -> list[Any]:

@@ -13,28 +13,45 @@ from .cells import Cells
 CellsLike: TypeAlias = Cells | Any
 
 
-def as_cells(cells: CellsLike, *, marks: Sequence[str] | None = None) -> Cells:
+def as_cells(
+    cells: CellsLike, *, marks: Sequence[str] | None = None, typed: bool = True, **columns: Any
+) -> Cells:
     """Accept Cells, a DataFrame, or an AnnData with `obsm["spatial"]` and `obs["cell_type"]`.
 
-    `marks` names the only other columns that a table needs to give up; the default is all.
+    `columns` are the keywords of `Cells.from_frame`, for other names. `marks` names the only other
+    columns or variables to take; the default is every column. Unless `typed`, types are optional.
     """
     if isinstance(cells, Cells):
+        if columns:
+            raise ValueError(f"Cells have no columns to name with {checks.listing(columns)}.")
         return cells
     from .frames import cells_from_frame
 
     if hasattr(cells, "obsm"):
-        cells = _frame_from_anndata(cells)
+        from .annotated import frame_from_anndata
+
+        variables = [m for m in marks or () if m not in cells.obs and m in cells.var_names]
+        cells = frame_from_anndata(cells, variables)
     elif not hasattr(cells, "columns"):
         raise ValueError(
             f"cells must be Cells, a DataFrame or an AnnData, not {type(cells).__name__}. "
-            "For a file, use read_cells(path)."
+            "For a file, use read_cells(path); for SpatialData, pass one of its tables."
         )
-    return cells_from_frame(cells, "x", "y", "cell_type", None, None, None, marks)
+    if "cell_type" not in cells.columns and "cell_type" not in columns:
+        if typed:
+            raise ValueError(
+                "cells has no column 'cell_type'. Name the types with as_cells(cells, cell_type=…)."
+                f" {checks.suggestion('cell_type', cells.columns)}"
+            )
+        columns["cell_type"] = None
+    return cells_from_frame(cells, marks=marks, **columns)
 
 
 def relabelled(cells: CellsLike, labels: Any) -> Cells:
     """Cells whose types are these labels (a column's name, or one for each cell), if any."""
-    tissue = as_cells(cells, marks=[labels] if isinstance(labels, str) else ())
+    tissue = as_cells(
+        cells, marks=[labels] if isinstance(labels, str) else (), typed=labels is None
+    )
     return tissue if labels is None else tissue.with_types(aligned(cells, labels, "labels"))
 
 
@@ -108,12 +125,3 @@ def row_labels(cells: CellsLike) -> Any:
 def dense(values: Any) -> Any:
     """A sparse matrix as an array; anything else as it is."""
     return values.toarray() if hasattr(values, "toarray") else values
-
-
-def _frame_from_anndata(adata: Any) -> Any:
-    if "spatial" not in adata.obsm:
-        raise ValueError('The AnnData has no obsm["spatial"]. Put the cells\' x and y there.')
-    positions = np.asarray(adata.obsm["spatial"])
-    if positions.ndim != 2 or positions.shape[1] < 2:
-        raise ValueError(f'obsm["spatial"] needs x and y columns, not shape {positions.shape}.')
-    return adata.obs.assign(x=positions[:, 0], y=positions[:, 1])

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,19 +13,23 @@ from .cells import ONLY_SAMPLE, Cells, group_rows
 from .windows import EstimatedWindow, Window, WindowLike, as_window
 
 UNLABELLED = "unlabelled"
+_FARTHEST = 1e100  # areas and their squares must stay finite
 
 
 def cells_from_frame(
     frame: pd.DataFrame,
-    x: str,
-    y: str,
-    cell_type: str | None,
-    sample: str | None,
-    patient: str | Mapping[Any, Any] | None,
-    window: WindowLike | None,
+    x: str = "x",
+    y: str = "y",
+    cell_type: str | None = "cell_type",
+    sample: str | Literal[False] | None = None,
+    patient: str | Mapping[Any, Any] | None = None,
+    window: WindowLike | None = None,
+    *,
     marks: Sequence[str] | None = None,
+    copy: bool = True,
+    check_overlap: bool = False,
 ) -> Cells:
-    """`Cells.from_frame`, optionally copying only some marks."""
+    """`Cells.from_frame`, optionally with only some marks, or taking over the table's memory."""
     if not isinstance(frame, pd.DataFrame):
         raise ValueError(f"frame must be a pandas DataFrame, not {type(frame).__name__}.")
     if not frame.columns.is_unique:
@@ -33,13 +37,14 @@ def cells_from_frame(
         raise ValueError(f"The table has more than one column named {twice}. Rename or drop them.")
     if sample is None and "sample" in frame:
         sample = "sample"
+    check_overlap |= sample is None
     patient = patient.to_dict() if isinstance(patient, pd.Series) else patient
     if patient is None and "patient" in frame:
         patient = "patient"
     if sample is None and isinstance(patient, str):
         sample = patient  # different patients' cells are never in one image
 
-    xs, ys = _coordinates(frame, "x", x), _coordinates(frame, "y", y)
+    xs, ys = coordinates(frame, "x", x, copy), coordinates(frame, "y", y, copy)
     zeros = np.zeros(len(frame), np.int64)
     type_codes, types = (
         (zeros, (UNLABELLED,))
@@ -47,12 +52,16 @@ def cells_from_frame(
         else encode(_column(frame, "cell_type", cell_type), missing=UNLABELLED)
     )
     sample_codes, samples = (
-        (zeros, (ONLY_SAMPLE,)) if sample is None else encode(_column(frame, "sample", sample))
+        encode(_column(frame, "sample", sample))
+        if sample is not None and sample is not False
+        else (zeros, (ONLY_SAMPLE,))
     )
     rows = dict(zip(samples, group_rows(sample_codes, len(samples)), strict=True))
-    if marks is None:
-        used = [x, y, cell_type, sample, patient]
-        marks = [name for name in frame.columns if name not in used]
+    others = [name for name in frame.columns if name not in (x, y, cell_type, sample, patient)]
+    if check_overlap and others:
+        from .pooling import refuse_overlapping_images
+
+        refuse_overlapping_images(frame, others, xs, ys, list(rows.values()))
     return Cells(
         xs,
         ys,
@@ -61,8 +70,24 @@ def cells_from_frame(
         sample_codes,
         _windows(window, xs, ys, rows),
         _patients(frame, patient, rows),
-        {str(name): _column(frame, "mark", name).to_numpy(copy=True) for name in marks},
+        {str(name): _mark(frame, name, copy) for name in (others if marks is None else marks)},
     )
+
+
+def _mark(frame: pd.DataFrame, name: str, copy: bool) -> Array:
+    column = _column(frame, "mark", name)
+    if isinstance(column.dtype, np.dtype):
+        return np.asarray(column.to_numpy(copy=copy))
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return np.asarray(column.array.__arrow_array__().to_numpy())
+    # pandas's own missing value is neither a number nor comparable.
+    if column.dtype.kind in "biuf":
+        return np.asarray(
+            column.to_numpy(float, na_value=np.nan)
+            if column.hasnans
+            else column.to_numpy(copy=copy)
+        )
+    return np.asarray(column.to_numpy(object, copy=copy, na_value=None))
 
 
 def frame_from_cells(cells: Cells) -> pd.DataFrame:
@@ -85,17 +110,29 @@ def frame_from_cells(cells: Cells) -> pd.DataFrame:
 
 def encode_with_gaps(labels: Any) -> tuple[Ints, tuple[Hashable, ...]]:
     """Codes into the sorted distinct labels; −1 where a label is missing."""
-    codes, found = pd.factorize(labels)
+    values = getattr(labels, "array", labels)
+    codes, found = (
+        (values.codes, values.categories)
+        if isinstance(values, pd.Categorical)
+        else pd.factorize(labels)
+    )
     names = list(found.tolist())
-    order = sorted(range(len(names)), key=lambda i: _numbers_then_text(names[i]))
-    return np.append(np.argsort(order), -1).astype(np.int64)[codes], tuple(names[i] for i in order)
+    if len(names) == 1 and len(codes) and codes.min() == 0:
+        return np.zeros(len(codes), np.int64), (names[0],)
+    used = np.zeros(len(names) + 1, np.bool_)  # a category may have no cells
+    used[codes] = True
+    order = sorted(np.flatnonzero(used[:-1]).tolist(), key=lambda i: _numbers_then_text(names[i]))
+    places = np.full(len(names) + 1, -1)
+    places[order] = np.arange(len(order))
+    return places.take(codes), tuple(names[i] for i in order)
 
 
 def encode(labels: Any, missing: str | None = None) -> tuple[Ints, tuple[Hashable, ...]]:
     """Codes into the sorted distinct labels. Gaps get the label `missing`, or are refused."""
     codes, names = encode_with_gaps(labels)
-    if not (gaps := codes < 0).any():
+    if codes.min(initial=0) == 0:
         return codes, names
+    gaps = codes < 0
     if missing is None:
         raise ValueError(
             f"{getattr(labels, 'name', 'The label')!r} is missing in rows "
@@ -122,12 +159,16 @@ def _column(frame: pd.DataFrame, argument: str, name: str) -> pd.Series:
     return frame[name]
 
 
-def _coordinates(frame: pd.DataFrame, argument: str, name: str) -> Floats:
+def coordinates(frame: pd.DataFrame, argument: str, name: str, copy: bool) -> Floats:
+    """A column of finite numbers."""
     column = _column(frame, argument, name)
-    numbers = column if column.dtype.kind in "fiu" else pd.to_numeric(column, errors="coerce")
-    values: Floats = numbers.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
-    bad = np.flatnonzero(~np.isfinite(values))
-    if len(bad):
+    numbers = column
+    if column.dtype.kind not in "fiu":
+        numbers = pd.to_numeric(column.astype(object), errors="coerce")
+    gaps = {} if isinstance(numbers.dtype, np.dtype) else {"na_value": np.nan}
+    values: Floats = np.ascontiguousarray(numbers.to_numpy(np.float64, copy=copy, **gaps))
+    if not max(values.max(initial=0), -values.min(initial=0)) < _FARTHEST:
+        bad = np.flatnonzero(~(np.abs(values) < _FARTHEST))
         raise ValueError(
             f"Column {name!r} must hold finite numbers, but rows {checks.listing(bad.tolist())} "
             f"(counting from 0) hold {checks.listing(column.iloc[bad[:5]].tolist())}. "
@@ -150,6 +191,8 @@ def _by_sample(argument: str, given: Mapping[Any, Any], samples: list[Hashable])
 def _windows(
     window: WindowLike | None, x: Floats, y: Floats, rows: dict[Hashable, Ints]
 ) -> dict[Hashable, Window]:
+    if window is None and len(rows) == 1:
+        return dict.fromkeys(rows, EstimatedWindow(x, y))
     if window is None:
         return {name: EstimatedWindow(x[where], y[where]) for name, where in rows.items()}
     if isinstance(window, Mapping):

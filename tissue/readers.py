@@ -1,217 +1,229 @@
-"""Cells from CSV and Parquet files."""
+"""`read_cells`."""
 
-import csv
-import itertools
-import os
-import re
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any, TypeAlias
+import dataclasses
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pandas.io.common import get_handle
 
 from . import checks
 from .cells import Cells
+from .frames import cells_from_frame
+from .pooling import warn_of_pooling
+from .reading.files import Options, PathLike, blaming, find_files, open_tables
+from .reading.joins import join_cells, join_clinical
+from .reading.roles import (
+    AUTO,
+    Names,
+    Roles,
+    find_roles,
+    label_column,
+    only_cells,
+    position,
+    types_by_rule,
+)
+from .units import MICRONS
 from .windows import WindowLike
 
-PathLike: TypeAlias = str | os.PathLike[str]
-
-_TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
-_PARQUET_ENDINGS = (".parquet", ".pq")
-_LINES_ABOVE_HEADER = 50
+_log = logging.getLogger("ecotone")
+_NO_NAME = ("NA",)  # R's missing value may be a type, but it is no sample
 
 
 def read_cells(
     path: PathLike | Iterable[PathLike],
     *,
-    x: str = "x",
-    y: str = "y",
-    cell_type: str | None = "cell_type",
-    sample: str | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    cell_type: str | Mapping[str, Any] | None = AUTO,
+    sample: str | Literal[False] | None = None,
     patient: str | Mapping[Any, Any] | None = None,
     window: WindowLike | Mapping[Any, WindowLike] | None = None,
+    pixel_size: float | None = None,
+    join: Any = (),
+    clinical: Any = None,
+    cell_id: str | None = None,
+    variables: Sequence[str] | None = None,
+    encoding: str | None = None,
 ) -> Cells:
-    """Read a CSV or Parquet file, a list of them, or every such file in a folder.
+    """Read a cell table, a list of them, or every one in a folder.
 
-    The keywords are those of `Cells.from_frame`; case and spacing in headers do not matter. A
-    file with no sample column is one sample, named after the file.
+    The vendor's format is recognised from the headers. `cells.source` tells which columns and
+    unit were chosen. A file with no sample column is one sample, named after the file.
+
+    Parameters
+    ----------
+    x, y, cell_type, sample, patient, window
+        As in `Cells.from_frame`, where the format's own columns are not wanted. Case and spacing
+        do not matter. `cell_type` may also map types to columns of 0 and 1, as HALO's are: a cell
+        takes the first type all of whose columns it has.
+    pixel_size
+        µm for each unit of the coordinates, which are then converted; 1 says that they are µm.
+        `window` is in the converted unit.
+    join, cell_id
+        Files, folders or DataFrames of types or markers, with a row for each cell (or each cell
+        and marker); and the cells' column of ids, if it has no usual name.
+    clinical
+        A file or DataFrame with a row for each sample or patient. Its columns become marks.
+    variables
+        The variables of an .h5ad file to take as marks; by default all, if it has at most 200.
+    encoding
+        For text that is not Unicode, such as "cp1252".
     """
-    files = _files(path)
-    sample_column = sample or "sample"
-    patient_column = patient if isinstance(patient, str) else "patient"
-    labels = [name for name in (cell_type, sample_column, patient_column) if name]
-    required = [name for name in (x, y, cell_type, sample, patient) if isinstance(name, str)]
-    tables = [_read_table(file, x, y, labels, required) for file in files]
-    for table, name in itertools.product(tables, labels):
-        if name in table:
-            table[name] = _labels(table[name], as_text=len(tables) > 1, is_type=name == cell_type)
-    _name_samples(tables, files, sample_column, patient_column, explicit=sample is not None)
-    table = tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
-    return Cells.from_frame(
-        table, x=x, y=y, cell_type=cell_type, sample=sample_column, patient=patient, window=window
-    )
+    names = Names(x, y, cell_type, sample, patient, cell_id)
+    options = Options(names.wanted(), encoding and checks.encoding(encoding), variables)
+    parts = _read_parts(find_files(path), names, options)
+    roles = parts[0].roles
+    if len(units := {part.roles.unit: part.file for part in parts}) > 1:
+        raise ValueError(f"The files are in different units: {units}. Convert them to one.")
+    table, samples = _stacked(parts, explicit=bool(sample))
+    notes = list(dict.fromkeys(f"Read as {part.roles}." for part in parts))
 
+    def add(source: Any, joiner: Any, *keys: Any) -> None:
+        title = "a DataFrame" if isinstance(source, pd.DataFrame) else source
+        with blaming(f"joining {title}"):
+            columns, how = joiner(*keys, source, (names, encoding))
+        for name, values in columns.items():
+            table[f"{name} (joined)" if name in table else name] = values.array
+        notes.append(f"Joined {title} {how}.")
 
-def _files(path: PathLike | Iterable[PathLike]) -> list[Path]:
-    files = []
-    for each in map(Path, [path] if isinstance(path, str | os.PathLike) else path):
-        if not each.exists():
-            raise ValueError(f"path={str(each)!r} does not exist.")
-        files += sorted(filter(_is_table, each.iterdir())) if each.is_dir() else [each]
-    if not files:
-        raise ValueError(f"path={path!r} holds no CSV or Parquet file.")
-    if len({file.resolve() for file in files}) < len(files):
-        raise ValueError(f"path={path!r} names a file twice. Give each file once.")
-    return files
-
-
-def _is_table(file: Path) -> bool:
-    hidden = file.name.startswith((".", "~$"))
-    return not hidden and file.name.lower().endswith(_TEXT_ENDINGS + _PARQUET_ENDINGS)
-
-
-def _read_table(file: Path, x: str, y: str, labels: list[str], required: list[str]) -> pd.DataFrame:
-    try:
-        if file.name.lower().endswith(_PARQUET_ENDINGS):
-            table = pd.read_parquet(file)
-        else:
-            table = _read_text(file, x, y, labels)
-        table.columns = _match_headers(list(table.columns), [*required, *labels])
-        for name in required:
-            if name not in table:
-                raise ValueError(f"no column is named {name!r}. {checks.suggestion(name, table)}")
-        if table.empty:
-            raise ValueError("it holds no cells.")
-        Cells.from_frame(table[[x, y]], x=x, y=y, cell_type=None)  # so that errors name the file
-    except UnicodeError:
-        raise ValueError(f"{file} is not UTF-8 text. Save it as CSV UTF-8.") from None
-    except (ValueError, OSError, EOFError, csv.Error) as error:
-        raise ValueError(f"In {file}: {str(error).strip()}") from None
-    return table
-
-
-def _read_text(file: Path, x: str, y: str, labels: list[str]) -> pd.DataFrame:
-    with get_handle(file, "r", encoding="utf-8-sig", compression="infer") as opened:
-        head = list(itertools.islice(opened.handle, _LINES_ABOVE_HEADER))
-    line, delimiter, headers = _find_header(head, x, y)
-    names = _match_headers(headers, [x, y, *labels])
-    text_columns = [header for header, name in zip(headers, names, strict=True) if name in labels]
-    options: dict[str, Any] = {
-        "sep": delimiter,
-        "skiprows": line,
-        "encoding": "utf-8-sig",
-        "skipinitialspace": True,
-        "low_memory": False,
-        "float_precision": "round_trip",
-        # The padding keeps a type called NA, None or 007 as that text. It comes off below.
-        "converters": dict.fromkeys(text_columns, "_{}".format),
-    }
-    options["index_col"] = _row_names(head[line + 1 :], delimiter, headers)
-    table = pd.read_csv(file, **options)
-    positions = table[[headers[names.index(x)], headers[names.index(y)]]]
-    if _has_decimal_commas(positions, delimiter):
-        table = pd.read_csv(file, decimal=",", **options)
-    for name in text_columns:
-        table[name] = table[name].map({t: t[1:].strip() or None for t in table[name].unique()})
-    unused = [name for name in table.filter(regex=r"^Unnamed: \d+$") if table[name].isna().all()]
-    return table.drop(columns=unused).dropna(how="all")
-
-
-def _find_header(lines: list[str], x: str, y: str) -> tuple[int, str, list[str]]:
-    """The first line that names both coordinates, with the delimiter that shows it."""
-    widest: list[str] = []
-    for (number, line), delimiter in itertools.product(enumerate(lines), ",;\t|"):
-        headers = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-        if {_plain(x), _plain(y)} <= set(map(_plain, headers)):
-            return number, delimiter, headers
-        widest = max(widest, headers, key=len)
-    raise ValueError(
-        f"no header names the columns {x!r} and {y!r}; it seems to have "
-        f"{checks.listing(widest, 30) or 'none'}. Name the coordinates with x= and y=."
-    )
-
-
-def _row_names(lines: list[str], delimiter: str, headers: list[str]) -> bool | None:
-    """pandas's `index_col`: None where R's row names come first, without a header."""
-    rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-    if not any(any(row[len(headers) :]) for row in rows):
-        return False
-    # Row names are distinct; split decimal commas and stray delimiters are not row names.
-    rows = [row for row in rows if row]
-    names = {row[0] for row in rows if len(row) == len(headers) + 1}
-    if delimiter != "," and len(names) == len(rows):
-        return None
-    raise ValueError(
-        f"some rows have more fields than the {len(headers)} headers. Quote any text or numbers "
-        f"that hold {delimiter!r}."
-    )
-
-
-def _has_decimal_commas(positions: pd.DataFrame, delimiter: str) -> bool:
-    text = pd.Series(np.ravel(positions.select_dtypes(exclude="number")), dtype=object).dropna()
-    with_comma = text[text.astype(str).str.contains(",")].astype(str)
-    if with_comma.empty:
-        return False
-    if delimiter != ";" and with_comma.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?").all():
-        raise ValueError(
-            f"the comma in {with_comma.iloc[0]!r} could mark thousands or decimals. "
-            "Save the coordinates with decimal points and no thousands separator."
+    for source in join if isinstance(join, list | tuple) else [join]:
+        add(source, join_cells, table, samples, next(iter(roles.cell_id), None))
+    if clinical is not None:
+        people = _patients(table, roles, samples, patient)
+        add(
+            clinical,
+            join_clinical,
+            {"sample": samples} | ({"patient": people} if people is not None else {}),
         )
-    return True
+    with blaming(parts[0].file):
+        final = find_roles(list(table), names, final=True)
+    notes += [
+        f"Took {role} from the joined {checks.listing(getattr(final, role))}."
+        for role in ("cell_type", "patient")
+        if getattr(final, role) != getattr(roles, role)
+    ]
+    unit, scale = roles.unit, 1.0
+    if pixel_size is not None:
+        unit, scale = MICRONS, checks.positive("pixel_size", pixel_size)
+        if roles.unit == MICRONS and scale != 1:
+            raise ValueError(f"{roles.format}'s coordinates are µm already. Leave out pixel_size.")
+        notes.append(f"Each unit of the coordinates is {scale:g} µm.")
+    cells = _as_cells(table, final, samples, names, scale, window)
+    if sample is None and not roles.sample:
+        warn_of_pooling(cells, next(iter(roles.cell_id), None))
+    _log.info(source := " ".join(notes))
+    return dataclasses.replace(cells, unit=unit, source=source)
 
 
-def _plain(header: object) -> str:
-    return "".join(filter(str.isalnum, str(header).casefold()))
+@dataclasses.dataclass(frozen=True)
+class _Part:
+    name: str
+    file: str
+    table: pd.DataFrame
+    roles: Roles
 
 
-def _match_headers(headers: list[str], wanted: list[str]) -> list[str]:
-    """Respell headers that differ from a wanted name only in case, spaces or punctuation."""
-    names = list(headers)
-    for name in wanted:
-        places = [i for i, header in enumerate(headers) if header == name] or [
-            i for i, header in enumerate(headers) if _plain(header) == _plain(name)
+def _read_parts(files: list[Any], names: Names, options: Options) -> list[_Part]:
+    parts = []
+    for file in files:
+        with blaming(file):
+            for name, table in open_tables(file, options).items():
+                roles = find_roles(list(table), names, final=False)
+                table = only_cells(_distinct_columns(table), roles)
+                for role in "xy":  # so that an error names the file
+                    position(table, role, getattr(roles, role))
+                parts.append(_Part(name, str(file), table, roles))
+    if len({part.name for part in parts}) < len(parts):
+        return [
+            dataclasses.replace(p, name=p.file + "".join(p.name.partition("/")[1:])) for p in parts
         ]
-        if len(places) > 1:
-            raise ValueError(
-                f"the columns {checks.listing(headers[i] for i in places)} could each be {name!r}. "
-                "Rename all but one."
-            )
-        if places:
-            names[places[0]] = name
-    return names
+    return parts
 
 
-def _labels(column: pd.Series, as_text: bool, is_type: bool) -> pd.Series:
-    """Labels that read alike from every file: 1, 1.0 and "1" are one. R's NA is no sample."""
-    codes, found = pd.factorize(column)
-    names: list[Any] = list(found)
-    if as_text:
-        names = [str(name) for name in names]
-        if all(re.fullmatch(r"-?\d+\.0", name) for name in names):
-            names = [name.removesuffix(".0") for name in names]
-    names = [None if name == "NA" and not is_type else name for name in names]
-    return pd.Series(np.array([*names, None], object)[codes], column.index, object)
+def _distinct_columns(table: pd.DataFrame) -> pd.DataFrame:
+    if table.columns.is_unique:
+        return table
+    turns = table.columns.to_series().groupby(level=0).cumcount()
+    return table.set_axis([f"{name} ({n + 1})" if n else name for name, n in turns.items()], axis=1)
 
 
-def _name_samples(
-    tables: list[pd.DataFrame], files: list[Path], sample: str, patient: str, explicit: bool
-) -> None:
-    """Give every table a sample column whose names no other file shares."""
-    stems = [Path(file.name.removesuffix(".gz")).stem for file in files]
-    if len(set(stems)) < len(stems):
-        stems = [str(file) for file in files]
-    for table, stem in zip(tables, stems, strict=True):
-        if sample not in table:
-            several = patient in table and table[patient].nunique() > 1
-            table[sample] = table[patient] if several else stem
-    names = [name for table in tables for name in table[sample].dropna().unique()]
-    if len(set(names)) < len(names):
+def _stacked(parts: list[_Part], explicit: bool) -> tuple[pd.DataFrame, pd.Categorical]:
+    """One table, under the first file's headers, and samples whose names no two files share."""
+    samples, tables = [], []
+    for part in parts:
+        roles, first = part.roles, parts[0].roles
+        own = roles.sample or [n for n in roles.patient if part.table[n].nunique() > 1]
+        whole = pd.Categorical.from_codes(np.zeros(len(part.table), np.int8), [part.name])
+        samples.append(label_column(part.table, own, _NO_NAME) if own else whole)
+        respelt = {}
+        for role in ("x", "y", "cell_type", "patient", "cell_id"):
+            mine, theirs = getattr(roles, role), getattr(first, role)
+            if role != "cell_id" and len(mine) != len(theirs):
+                raise ValueError(
+                    f"{part.file} has {checks.listing(mine) or 'no column'} for {role}, but "
+                    f"{parts[0].file} has {checks.listing(theirs) or 'none'}. Make them alike."
+                )
+            respelt |= {old: new for old, new in zip(mine, theirs, strict=False) if old != new}
+        table = part.table.rename(columns=respelt) if respelt else part.table
+        if len(parts) > 1:
+            labelled = (*first.cell_type, *first.patient)
+            table = table.assign(**{name: label_column(table, [name]) for name in labelled})
+        tables.append(table)
+    if len(parts) == 1:
+        return tables[0], samples[0]
+    used = [name for each in samples for name in each.categories]
+    if len(set(used)) < len(used):
         if explicit:
             raise ValueError(
-                f"Several files use the same names in sample={sample!r}. If they are one image, "
+                "Several files use the same names in the sample column. If they are one image, "
                 "join the files; if not, read each into a table and give them names of their own."
             )
-        for table, stem in zip(tables, stems, strict=True):
-            table[sample] = (f"{stem}/" + table[sample].astype(str)).where(table[sample].notna())
+        samples = [
+            own.rename_categories([f"{part.name}/{name}" for name in own.categories])
+            for part, own in zip(parts, samples, strict=True)
+        ]
+    return pd.concat(tables, ignore_index=True), pd.api.types.union_categoricals(samples)
+
+
+def _patients(
+    table: pd.DataFrame, roles: Roles, samples: pd.Categorical, given: Any
+) -> pd.Categorical | None:
+    if roles.patient:
+        return label_column(table, roles.patient, _NO_NAME)
+    if isinstance(given, Mapping):
+        by_text = {str(name): str(value) for name, value in given.items()}
+        return pd.Categorical(samples.map(by_text, na_action=None))
+    return None
+
+
+def _as_cells(
+    table: pd.DataFrame, roles: Roles, samples: Any, names: Names, scale: float, window: Any
+) -> Cells:
+    columns = {role: position(table, role, getattr(roles, role)) for role in "xy"}
+    if scale != 1:
+        columns = {role: scale * values for role, values in columns.items()}
+    columns["sample"] = samples
+    if isinstance(names.cell_type, Mapping):
+        columns["cell_type"] = types_by_rule(table, names.cell_type)
+    elif roles.cell_type:
+        columns["cell_type"] = label_column(table, roles.cell_type)
+    if roles.patient:
+        people = label_column(table, roles.patient, _NO_NAME)
+        if len(people.categories) or names.patient:  # vendors may leave theirs empty
+            columns["patient"] = people
+    used = [getattr(roles, role) for role in ("x", "y", "cell_type", "sample", "patient")]
+    for name in table.columns.difference([own[0] for own in used if len(own) == 1], sort=False):
+        columns[f"{name}_mark" if name in columns or name == "patient" else name] = table[
+            name
+        ].array
+    return cells_from_frame(
+        pd.DataFrame(columns, copy=False),
+        cell_type="cell_type" if "cell_type" in columns else None,
+        sample="sample",
+        patient=None if isinstance(names.patient, str) else names.patient,
+        window=window,
+        copy=False,
+        check_overlap=names.sample is None,
+    )

@@ -40,6 +40,10 @@ class Window(ABC):
         shapely.prepare(self.polygon)
         return np.asarray(shapely.intersects_xy(self.polygon, x, y))
 
+    def moved(self, scale: float, dx: float, dy: float) -> "Window":
+        """The window scaled about the origin, then shifted."""
+        return Outline(shapely.transform(self.polygon, lambda xy: scale * xy + [dx, dy]))
+
 
 @dataclass(frozen=True)
 class Rectangle(Window):
@@ -72,6 +76,9 @@ class Rectangle(Window):
 
     def contains(self, x: Floats, y: Floats) -> Bools:
         return (x >= self.xmin) & (x <= self.xmax) & (y >= self.ymin) & (y <= self.ymax)
+
+    def moved(self, scale: float, dx: float, dy: float) -> Window:
+        return Rectangle(*(scale * np.array(self.bounds) + [dx, dy, dx, dy]).tolist())
 
 
 class Outline(Window):
@@ -106,6 +113,9 @@ class EstimatedWindow(Window):
         from .tracing import trace_outline  # loads numba, which most uses of Cells never need
 
         return trace_outline(self._x, self._y)
+
+    def moved(self, scale: float, dx: float, dy: float) -> Window:
+        return EstimatedWindow(scale * self._x + dx, scale * self._y + dy)
 
     def __repr__(self) -> str:
         return f"EstimatedWindow({len(self._x):,} cells)"

@@ -1,26 +1,18 @@
 """Running conditions × replicates × analyses."""
 
-import copy
-import math
-import sys
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
-import pandas as pd
 
 from ..tissue import checks
-from .conditions import Condition, Grid, condition_key, expand_grid, stream
-from .outcomes import Outcome, failure, read_outcome
-from .storage import claim_folder
+from ..tissue.arrays import Ints
+from .conditions import Grid, condition_key, expand_grid, stream
+from .running.runner import MAX_ROWS, Runner
 from .study import Study
 
-_BATCHES_PER_WORKER = 16
-_LARGEST_BATCH = 2000
-_MAX_ROWS = 100_000_000
+_FIRST_LOOK = 100
 
 
 def run_study(
@@ -32,6 +24,9 @@ def run_study(
     seed: int = 0,
     n_jobs: int = 1,
     out: str | Path | None = None,
+    client: Any = None,
+    timeout: float | None = None,
+    mcse: float | None = None,
     progress: bool | None = None,
 ) -> Study:
     """Simulate each condition many times, and put every dataset through every analysis.
@@ -53,7 +48,16 @@ def run_study(
     n_jobs
         Worker processes, which share the machine's threads; -1 is one for each core.
     out
-        A folder for the results, which must not hold a study already.
+        A folder that gets finished replicates every few seconds. The same call resumes from it,
+        and one with more replicates, conditions or analyses runs only those.
+    client
+        A `dask.distributed.Client`, whose workers then take the place of `n_jobs`.
+    timeout
+        Seconds for one call of `generate` or an analysis. Running over, or crashing a worker, is
+        tried once more and then kept as a failure.
+    mcse
+        Stop a condition, short of `replicates`, once each analysis's rate at α = 0.05 (or its mean
+        estimate, if it gives no p-value) has at most this Monte Carlo standard error.
     progress
         Whether to show a progress bar; by default, in a terminal or a notebook.
 
@@ -70,31 +74,19 @@ def run_study(
     >>> study.summary().rejection_rate.gt(0.5).tolist()
     [False, True]
     """
-    _check_functions(generate, analyses)
     conditions = expand_grid(grid)
-    replicates = checks.whole("replicates", replicates, 1, _MAX_ROWS // len(conditions))
-    seed = checks.whole("seed", seed, 0)
-    if checks.whole("n_jobs", n_jobs, -1) == 0:
-        raise ValueError("n_jobs must be -1 (every core) or at least 1, not 0.")
-    if out is not None:
-        claim_folder(Path(out))
-
-    work = _Work(generate, dict(analyses), conditions, seed)
-    total, workers = len(conditions) * replicates, joblib.effective_n_jobs(n_jobs)
-    batches = _batches(total, workers)
-    # loky caps each worker's BLAS and numba threads at its share of the cores.
-    parallel = joblib.Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
-    finished = parallel(joblib.delayed(work.run)(batch) for batch in batches)
-    columns = _collect(finished, batches, len(analyses), progress)
-
-    replicate, condition, analysis = np.indices((replicates, len(conditions), len(analyses)))
-    keys = {"_condition": condition, "_analysis": analysis, "replicate": replicate}
-    order = np.argsort(condition.ravel(), kind="stable")
-    table = {name: values.ravel()[order] for name, values in {**keys, **columns}.items()}
-    study = Study.of(conditions, list(analyses), replicates, seed, pd.DataFrame(table))
-    if out is not None:
-        study.save(out)
-    return study
+    replicates = checks.whole("replicates", replicates, 1, MAX_ROWS // len(conditions))
+    counts = np.full(len(conditions), replicates)
+    if mcse is not None:
+        mcse, counts = checks.positive("mcse", mcse), np.minimum(counts, _FIRST_LOOK)
+    options: dict[str, Any] = {"client": client, "timeout": timeout, "progress": progress}
+    with Runner(generate, analyses, seed=seed, n_jobs=n_jobs, out=out, **options) as runner:
+        while True:
+            study = runner.run(conditions, counts)
+            more = counts if mcse is None else _next_counts(study, counts, mcse, replicates)
+            if np.array_equal(more, counts):
+                return study
+            counts = more
 
 
 def replay(
@@ -104,86 +96,12 @@ def replay(
     return generate(rng=stream(seed, condition_key(condition), replicate, False), **condition)
 
 
-@dataclass(frozen=True)
-class _Work:
-    generate: Callable[..., Any]
-    analyses: dict[str, Callable[..., Any]]
-    conditions: list[Condition]
-    seed: int
-
-    def run(self, batch: range) -> dict[str, list[Any]]:
-        """The batch's results by column. Conditions take turns, so batches cost about the same."""
-        keys: dict[int, int] = {}
-        rows: list[Outcome] = []
-        for task in batch:
-            replicate, place = divmod(task, len(self.conditions))
-            if place not in keys:
-                keys[place] = condition_key(self.conditions[place])
-            rows += self._replicate(self.conditions[place], keys[place], replicate)
-        names = dict.fromkeys(name for row in rows for name in row)
-        return {name: [row.get(name, math.nan) for row in rows] for name in names}
-
-    def _replicate(self, condition: Condition, key: int, replicate: int) -> list[Outcome]:
-        try:
-            data = self.generate(rng=stream(self.seed, key, replicate, False), **condition)
-        except Exception as error:
-            return [failure(error, "In generate, ")] * len(self.analyses)
-        rows = []
-        for place, analysis in enumerate(self.analyses.values(), start=1):
-            try:
-                # One analysis must not change what the next one sees. Cells need no copy.
-                own = data if place == len(self.analyses) else copy.deepcopy(data)
-                result = analysis(own, rng=stream(self.seed, key, replicate, True))
-                rows.append(read_outcome(result))
-            except Exception as error:
-                rows.append(failure(error))
-        return rows
-
-
-def _check_functions(generate: object, analyses: object) -> None:
-    if not callable(generate):
-        raise ValueError(f"generate must be a function of (rng, **condition), not {generate!r}.")
-    if not (
-        isinstance(analyses, Mapping)
-        and analyses
-        and all(isinstance(name, str) and callable(f) for name, f in analyses.items())
-    ):
-        raise ValueError(f"analyses must be {{name: function of (data, rng)}}, not {analyses!r}.")
-
-
-def _batches(total: int, workers: int) -> list[range]:
-    """Batches that shrink towards the end, so that the workers finish together."""
-    largest = min(math.ceil(total / workers / _BATCHES_PER_WORKER), _LARGEST_BATCH)
-    batches, start = [], 0
-    while start < total:
-        size = min(largest, math.ceil((total - start) / (2 * workers - 1)))
-        batches.append(range(start, start + size))
-        start += size
-    return batches
-
-
-def _collect(
-    finished: Iterable[dict[str, list[Any]]],
-    batches: list[range],
-    n_analyses: int,
-    progress: bool | None,
-) -> dict[str, Any]:
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    total, console = batches[-1].stop, Console(stderr=True)
-    shown = (sys.stderr.isatty() or console.is_jupyter) if progress is None else progress
-    columns: dict[str, Any] = {
-        "pvalue": np.full(total * n_analyses, np.nan),
-        "error": np.full(total * n_analyses, None),
-    }
-    layout = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*layout, console=console, disable=not shown) as bar:
-        task = bar.add_task("Replicates", total=total)
-        for results, batch in zip(finished, batches, strict=True):
-            for name, values in results.items():
-                if name not in columns:
-                    columns[name] = np.full(total * n_analyses, np.nan)
-                columns[name][batch.start * n_analyses : batch.stop * n_analyses] = values
-            bar.advance(task, len(batch))
-    return columns
+def _next_counts(study: Study, counts: Ints, target: float, most: int) -> Ints:
+    """The looks depend only on the results, so workers and restarts do not move them."""
+    table = study.summary()
+    # Two more of each outcome keep a rate of 0 or 1 from seeming exact.
+    rate = (table["rejection_rate"] * table["n"] + 2) / (table["n"] + 4)
+    variance = (rate * (1 - rate)).fillna(table.get("empirical_se", 0) ** 2).fillna(0)
+    excess = (variance / table["n"].clip(1) / target**2).to_numpy().reshape(len(counts), -1)
+    growth = np.where(excess.max(axis=1) > 1, np.clip(excess.max(axis=1), 1.05, 2), 1)
+    return np.asarray(np.minimum(np.ceil(counts * growth), most), np.int64)

@@ -87,7 +87,7 @@ def sampling_error(data: Sampling, rng: np.random.Generator) -> dict[str, float]
 def site_shuffle_test(cells: Cells, rng: np.random.Generator, k: int, n_resamples: int) -> Any:
     """The t-ratio test on overlapping sites, as NIPMAP applies it."""
     sites = methods.site_densities(cells, rng=rng).densities
-    return methods.t_ratio_test(sites, k, n_resamples=n_resamples, rng=rng)
+    return methods.t_ratio_test(sites, k, method="published", n_resamples=n_resamples, rng=rng)
 
 
 def marked_tissue(

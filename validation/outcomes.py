@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..tissue import checks
+
 Outcome: TypeAlias = dict[str, Any]
 
 _TAKEN = ("method", "replicate", "error", "_condition", "_analysis")
@@ -46,6 +48,20 @@ def read_outcome(result: object) -> Outcome:
     if main and not math.isfinite(row[main]):
         row["error"] = str(reason) or f"The {main} is {row[main]}."
     return row
+
+
+def table_row(table: Any, row: Mapping[str, Any]) -> dict[str, Any]:
+    """The result in the one row of a table of tests that has these values."""
+    chosen = np.ones(len(table), np.bool_)
+    for column, value in row.items():
+        checks.one_of("row's column", column, table.columns)
+        values = table[column].to_numpy()
+        checks.one_of(f"row's {column}", value, dict.fromkeys(values))
+        chosen &= values == value
+    if chosen.sum() != 1:
+        raise ValueError(f"row={dict(row)} must select one row, not {chosen.sum()}.")
+    names = [name for name in ("pvalue", "estimate", "reason") if name in table]
+    return {name: table[name].iloc[chosen.argmax()] for name in names}
 
 
 def _number(name: str, value: Any) -> float:

@@ -24,12 +24,9 @@ def rejection_rates(
     """
     from statsmodels.stats.proportion import proportion_confint  # slow to load
 
-    pvalues = results["pvalue"].to_numpy()
-    if "detected" in results:
-        pvalues = np.where(np.isnan(pvalues), 1 - results["detected"], pvalues)
-    n = np.bincount(groups, ~np.isnan(pvalues), n_groups)
-    # 1 / 20 is a little over 0.05 in single precision, and must still reject.
-    rejected = np.bincount(groups, pvalues <= alpha * (1 + 1e-7), n_groups)
+    decisions = _decisions(results, alpha)
+    n = np.bincount(groups, ~np.isnan(decisions), n_groups)
+    rejected = np.bincount(groups, decisions == 1, n_groups)
     bounds = proportion_confint(rejected, np.maximum(n, 1), method="wilson")
     low, high = np.where(n > 0, bounds, np.nan)
     n = np.where(n > 0, n, np.nan)
@@ -40,6 +37,41 @@ def rejection_rates(
         "ci_low": np.clip(low, 0, rate),
         "ci_high": np.clip(high, rate, 1),
     }
+
+
+def paired_differences(
+    first: pd.DataFrame, second: pd.DataFrame, groups: Ints, n_groups: int, alpha: float
+) -> dict[str, Any]:
+    """The difference of two rates on the same replicates, with Agresti and Min's 95% interval."""
+    gains = _decisions(first, alpha) - _decisions(second, alpha)
+    n, wins, losses = (
+        np.bincount(groups[chosen], minlength=n_groups)
+        for chosen in (~np.isnan(gains), gains > 0, gains < 0)
+    )
+
+    def mean_and_error(added: float) -> tuple[Floats, Floats]:
+        size = np.where(n > 0, n + 4 * added, np.nan)
+        mean = (wins - losses) / size
+        return mean, np.sqrt(((wins + losses + 2 * added) / size - mean**2) / size)
+
+    (difference, mcse), (centre, error) = mean_and_error(0), mean_and_error(0.5)
+    pvalues = np.minimum(2 * special.bdtr(np.minimum(wins, losses), wins + losses, 0.5), 1)
+    return {"n": n, "only_first": wins, "only_second": losses} | {
+        "difference": difference,
+        "mcse": mcse,
+        "ci_low": np.maximum(centre - 1.96 * error, -1),
+        "ci_high": np.minimum(centre + 1.96 * error, 1),
+        "pvalue": np.where(n > 0, pvalues, np.nan),
+    }
+
+
+def _decisions(results: pd.DataFrame, alpha: float) -> Floats:
+    """1 for a rejection, 0 for none, and NaN where there is no decision."""
+    pvalues = results["pvalue"].to_numpy()
+    if "detected" in results:
+        pvalues = np.where(np.isnan(pvalues), 1 - results["detected"], pvalues)
+    # 1 / 20 is a little over 0.05 in single precision, and must still reject.
+    return np.asarray(np.where(np.isnan(pvalues), np.nan, pvalues <= alpha * (1 + 1e-7)))
 
 
 def estimate_performance(

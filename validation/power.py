@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -68,8 +67,8 @@ class PowerPlan:
         """Some of a condition's values, in words."""
         return ", ".join(f"{self.label(name)} {value}" for name, value in condition.items())
 
-    def run(self, *, n_jobs: int = -1, out: str | Path | None = None) -> "PowerStudy":
-        """Run the study."""
+    def run(self, *, n_jobs: int = -1, **running: Any) -> "PowerStudy":
+        """Run the study. The options are those of `run_study`."""
         study = run_study(
             self.generate,
             self.analyses,
@@ -77,7 +76,7 @@ class PowerPlan:
             replicates=self.replicates,
             seed=self.seed,
             n_jobs=n_jobs,
-            out=out,
+            **running,
         )
         return PowerStudy(self, study)
 

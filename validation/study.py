@@ -1,6 +1,6 @@
 """A finished study."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +10,26 @@ import numpy as np
 import pandas as pd
 
 from ..tissue import checks
-from . import storage
 from .conditions import Condition, condition_table, expand_grid
-from .performance import estimate_performance, rejection_rates
+from .performance import estimate_performance, paired_differences, rejection_rates
+from .running import storage
 
 _KEYS = ["_condition", "_analysis"]
+
+
+def tidy_rows(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Rows as one table, whose order and types do not depend on how they were batched."""
+    empty = pd.DataFrame({name: np.empty(0, np.int64) for name in storage.KEYS})
+    table = pd.concat([each for each in tables if len(each)] or [empty], ignore_index=True)
+    keys = table[storage.KEYS].to_numpy().T
+    order = np.lexsort(keys[::-1])
+    order = order[np.diff(keys[:, order], prepend=-1).any(axis=0)]
+    columns = {name: table[name].to_numpy()[order] for name in table.columns}
+    errors = np.array(columns.pop("error", ()), object)
+    errors[pd.isna(errors)] = None
+    first = {name: columns.pop(name, np.empty(0)) for name in (*storage.KEYS, "pvalue")}
+    others = {name: values for name, values in sorted(columns.items()) if pd.notna(values).any()}
+    return pd.DataFrame(first | {"error": pd.Series(errors, dtype=object)} | others, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,58 +42,43 @@ class Study:
 
     conditions: list[Condition]
     methods: list[str]
-    n_replicates: int
     seed: int
     versions: Mapping[str, str] = field(repr=False)
     # Conditions and analyses stand here as their places in the lists above.
     _results: pd.DataFrame = field(repr=False)
 
     @classmethod
-    def of(
-        cls,
-        conditions: list[Condition],
-        methods: list[str],
-        n_replicates: int,
-        seed: int,
-        results: pd.DataFrame,
-    ) -> "Study":
-        """A study run by the installed packages."""
-        return cls(conditions, methods, n_replicates, seed, storage.package_versions(), results)
-
-    @classmethod
     def load(cls, folder: str | Path) -> "Study":
-        """Open a stored study."""
-        manifest, table = storage.read(Path(folder))
-        conditions = expand_grid(manifest["grid"])
-        return cls(
-            conditions,
-            manifest["methods"],
-            manifest["replicates"],
-            manifest["seed"],
-            manifest["versions"],
-            table[manifest["columns"]],
-        )
+        """Open all that a folder holds, even while its study runs or after it was cut short."""
+        manifest, tables = storage.read(Path(folder))
+        conditions, rows = expand_grid(manifest["grid"]), tidy_rows(tables)
+        return cls(conditions, manifest["methods"], manifest["seed"], manifest["versions"], rows)
 
     def save(self, folder: str | Path) -> None:
-        """Store the study in a folder that does not hold one yet."""
-        manifest = {
-            "seed": self.seed,
-            "replicates": self.n_replicates,
-            "methods": self.methods,
-            "grid": self.conditions,
-            "columns": list(self._results),
-            "versions": dict(self.versions),
-        }
+        """Store the study in a folder that does not hold one yet. It can be opened, not resumed."""
+        folder = Path(folder)
+        with storage.sole_writer(folder):
+            if storage.holds_study(folder):
+                raise ValueError(f"{folder} already holds a study. Choose another, or delete it.")
+            storage.gather(folder, self.stored_table())
+            storage.write_manifest(folder, self.manifest({}))
+
+    def manifest(self, functions: Mapping[str, Any]) -> dict[str, Any]:
+        """What a folder records, given its functions' fingerprints."""
+        described = {"seed": self.seed, "grid": self.conditions, "methods": self.methods}
+        return described | {"functions": dict(functions), "versions": dict(self.versions)}
+
+    def stored_table(self) -> pd.DataFrame:
+        """`replicates` as it is stored: the names for readers, then the numbered rows."""
         # Parquet has no mixed columns; the manifest keeps those values exactly.
         levels = condition_table(self.conditions)
         text = {name: levels[name].map(str) for name in levels if levels[name].dtype == object}
-        table = self._named(self._results, levels.assign(**text))
-        storage.write(Path(folder), manifest, pd.concat([table, self._results[_KEYS]], axis=1))
+        return pd.concat([self._names(self._results, levels.assign(**text)), self._results], axis=1)
 
     @cached_property
     def replicates(self) -> pd.DataFrame:
         """A row for each condition, replicate and method. `error` is missing unless it failed."""
-        return self._named(self._results, condition_table(self.conditions))
+        return self._named(self._results)
 
     def summary(
         self, alpha: float = 0.05, *, truth: float | str | Callable[..., float] | None = None
@@ -95,17 +95,35 @@ class Study:
         checks.number("alpha", alpha, 0, 1)
         groups = self._results["_condition"] * len(self.methods) + self._results["_analysis"]
         n_groups = len(self.conditions) * len(self.methods)
-        answered = self._results["error"].isna()
+        answered, n_run = self._results["error"].isna(), np.bincount(groups, minlength=n_groups)
         results, groups = self._results[answered], groups[answered].to_numpy()
         condition, analysis = np.divmod(np.arange(n_groups), len(self.methods))
         n = np.bincount(groups, minlength=n_groups)
         columns = {"_condition": condition, "_analysis": analysis}
-        columns |= {"n": n, "n_failed": self.n_replicates - n}
+        columns |= {"n": n, "n_failed": n_run - n}
         columns |= rejection_rates(results, groups, n_groups, alpha)
         if "estimate" in results:
             true_values = self._true_values(truth, results)
             columns |= estimate_performance(results, true_values, groups, n_groups, alpha)
-        return self._named(pd.DataFrame(columns), condition_table(self.conditions))
+        return self._named(pd.DataFrame(columns))
+
+    def compare(self, first: str, second: str, alpha: float = 0.05) -> pd.DataFrame:
+        """In each condition, the `difference` of two methods' rejection rates on the same data.
+
+        Pairing makes its standard error smaller than the two rates' would suggest. `pvalue` is
+        McNemar's exact test. Only the `n` replicates that both methods answered count.
+        """
+        checks.number("alpha", alpha, 0, 1)
+        sides = []
+        for argument, name in (("first", first), ("second", second)):
+            checks.one_of(argument, name, self.methods)
+            rows = self._results[self._results["_analysis"] == self.methods.index(name)]
+            sides.append(rows[rows["error"].isna()].set_index(["_condition", "replicate"]))
+        left, right = sides[0].align(sides[1], join="inner", axis=0)
+        groups = left.index.get_level_values(0).to_numpy(np.int64)
+        table = pd.DataFrame(paired_differences(left, right, groups, len(self.conditions), alpha))
+        levels = condition_table(self.conditions)
+        return pd.concat([levels.rename(columns={c: f"grid_{c}" for c in table}), table], axis=1)
 
     def _true_values(self, truth: Any, results: pd.DataFrame) -> Any:
         if truth is None and "truth" not in self.conditions[0]:
@@ -117,8 +135,12 @@ class Study:
             values = [truth(**each) if callable(truth) else truth for each in self.conditions]
         return np.array([checks.number("truth", v) for v in values])[results["_condition"]]
 
-    def _named(self, table: pd.DataFrame, levels: pd.DataFrame) -> pd.DataFrame:
+    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+        names = self._names(table, condition_table(self.conditions))
+        return pd.concat([names, table.drop(columns=_KEYS)], axis=1)
+
+    def _names(self, table: pd.DataFrame, levels: pd.DataFrame) -> pd.DataFrame:
         names = levels.take(table["_condition"]).reset_index(drop=True)
         names = names.rename(columns={name: f"grid_{name}" for name in (*table, "method")})
         names["method"] = np.array(self.methods, object)[table["_analysis"]]
-        return pd.concat([names, table.drop(columns=_KEYS)], axis=1)
+        return names

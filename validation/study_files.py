@@ -6,22 +6,21 @@ import inspect
 import sys
 import tomllib
 from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .. import methods, simulate
 from ..tissue import checks
-from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
-from ..tissue.spacing import cell_spacing, index_by_spacing
+from ..tissue.units import require_microns
+from .outcomes import table_row
 from .power import PowerPlan
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("studies").glob("*.toml"))}
 DEFAULT_STUDY = "colocalisation"
 
 _PILOT_RADIUS = 20.0
-_SPACING_IN_MICRONS = (2, 50)
 
 _KINDS = {"title": str, "description": str, "effect": str, "size": str, "labels": dict}
 _KINDS |= {"grid": dict, "generate": dict, "analyses": dict}
@@ -33,33 +32,39 @@ class Call:
 
     name: str
     options: Mapping[str, Any]
-    folder: Path
+    folder: Path = field(compare=False)
     row: Mapping[str, Any] | None = None  # of the table that the function returns
     random: bool = True  # whether it takes rng=
+
+    @property
+    def __wrapped__(self) -> Callable[..., Any]:
+        """So that a stored study notices when the function's source changes."""
+        return self.function()
 
     def function(self) -> Callable[..., Any]:
         """Import the function, looking first beside the study file, then in the working folder."""
         module, _, attribute = self.name.partition(":")
+        if module.endswith(".py"):
+            raise ValueError(f"name the module as it is imported, {Path(module).stem!r}")
         if not module.startswith("ecotone."):
             sys.path[:0] = [p for p in (str(self.folder), str(Path.cwd())) if p not in sys.path]
         found: Callable[..., Any] = getattr(importlib.import_module(module), attribute)
         return found
 
+    def load(self) -> Callable[..., Any]:
+        """`function`, with any failure to import it as a ValueError."""
+        try:
+            return self.function()
+        except Exception as error:  # importing the user's module can raise anything
+            raise ValueError(
+                f"cannot load {self.name!r}: {type(error).__name__}: {error}"
+            ) from None
+
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         if not self.random:
             del keywords["rng"]
         result = self.function()(*arguments, **self.options, **keywords)
-        return result if self.row is None else _one_row(result, self.row)
-
-
-def _one_row(table: Any, row: Mapping[str, Any]) -> dict[str, Any]:
-    for column, value in row.items():
-        checks.one_of("row's column", column, table.columns)
-        checks.one_of(f"row's {column}", value, table[column].unique())
-        table = table[table[column] == value]
-    if len(table) != 1:
-        raise ValueError(f"row={dict(row)} must select one row, not {len(table)}.")
-    return {name: table[name].iloc[0] for name in ("pvalue", "estimate", "reason") if name in table}
+        return result if self.row is None else table_row(result, self.row)
 
 
 def load_plan(source: str | Path = DEFAULT_STUDY) -> PowerPlan:
@@ -85,7 +90,11 @@ def pilot_plan(
     """
     pilot = dataclasses.replace(as_cells(pilot), marks={})  # workers are sent a copy
     unit = "µm" if radius is None else "units"
-    radius = _radius_in_microns(pilot) if radius is None else checks.positive("radius", radius)
+    if radius is None:
+        require_microns(
+            pilot, f"The default radius of {_PILOT_RADIUS:g}", "Give a radius in their unit"
+        )
+    radius = _PILOT_RADIUS if radius is None else checks.positive("radius", radius)
     reach = 0.75 * radius
     a, b = (pilot.types[pilot.type_code(name, "types")] for name in (a, b))
     plan = load_plan()
@@ -115,17 +124,6 @@ def pilot_plan(
             for name, call in plan.analyses.items()
         },
     )
-
-
-def _radius_in_microns(pilot: Cells) -> float:
-    rows = max(pilot.sample_rows, key=len)
-    spacing = cell_spacing(index_by_spacing(pilot.x[rows], pilot.y[rows]))
-    if not _SPACING_IN_MICRONS[0] <= spacing <= _SPACING_IN_MICRONS[1]:
-        raise ValueError(
-            f"The pilot's cells lie about {spacing:.3g} units apart, so the default radius of "
-            f"{_PILOT_RADIUS:g} µm may not suit its unit. Give a radius, such as {2 * spacing:.2g}."
-        )
-    return _PILOT_RADIUS
 
 
 def _plan(file: dict[str, Any], folder: Path) -> PowerPlan:
@@ -175,10 +173,7 @@ def _call(
 
         options["pilot"] = dataclasses.replace(read_cells(folder / options["pilot"]), marks={})
     call = Call(name, options, folder, table.get("row"))
-    try:
-        signature = inspect.signature(call.function())
-    except Exception as error:  # importing the user's module can raise anything
-        raise ValueError(f"cannot load {name!r}: {type(error).__name__}: {error}") from None
+    signature = inspect.signature(call.load())
     if "rng" not in signature.parameters and ":" not in table["function"]:
         call = dataclasses.replace(call, random=False)
     if not any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):

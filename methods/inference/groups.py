@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ def compare_groups(
     *,
     covariates: pd.DataFrame | None = None,
     contrast: Sequence[Hashable] | None = None,
+    method: Literal["calibrated", "welch"] = "calibrated",
     alternative: Alternative = "two-sided",
 ) -> pd.DataFrame:
     """Does each effect (a column) differ between two groups of patients?
@@ -31,8 +32,9 @@ def compare_groups(
     their images, are averaged. `contrast` names two groups, and `estimate` is the first's mean
     less the second's, adjusted for the covariates; by default the groups are in sorted order.
 
-    The groups may differ in variance. Without covariates this is Welch's t-test; with them,
-    least squares with HC2 errors. An effect that itself depends on abundance or on a type's own
+    The groups may differ in variance. "welch" is Welch's t-test or, with covariates, least squares
+    with HC2 errors. Skewed effects in a few patients make that liberal, so the default takes the
+    larger jackknife (HC3) errors. An effect that itself depends on abundance or on a type's own
     clustering will differ when they do: for colocalisation, use `compare_colocalisation`.
 
     Examples
@@ -42,14 +44,15 @@ def compare_groups(
     >>> effects = pd.Series([5.0, 6, 7, 1, 2, 3], list("pqrstu"), name="mixing")
     >>> groups = dict(zip("pqrstu", ["responder"] * 3 + ["stable"] * 3))
     >>> compare_groups(effects, groups)[["estimate", "pvalue"]].round(4).to_numpy().tolist()
-    [[4.0, 0.008]]
+    [[4.0, 0.0161]]
     """
     check_options(alternative, 1)
+    checks.one_of("method", method, ("calibrated", "welch"))
     table = pd.DataFrame(effects).replace([np.inf, -np.inf], np.nan)
     checks.numbers("effects", table, (2,), missing=True)
     means = table.groupby(level=0, sort=False).mean()
     design = Design.of(list(means.index), groups, covariates, contrast)
-    fit = design.fit(means.to_numpy(float, na_value=np.nan))
+    fit = design.fit(means.to_numpy(float, na_value=np.nan), jackknife=method == "calibrated")
     names = means.columns.to_frame(index=False)
     if not isinstance(means.columns, pd.MultiIndex):
         names.columns = ["effect"]
@@ -127,7 +130,9 @@ class Design:
             raise ValueError("The covariates determine the groups, so none can be compared.")
         return cls((names[0], names[1]), matrix, included)
 
-    def fit(self, values: Floats, least_variances: Floats | None = None) -> Differences:
+    def fit(
+        self, values: Floats, least_variances: Floats | None = None, jackknife: bool = False
+    ) -> Differences:
         """Regress every column. `least_variances` of the values put a floor under the errors."""
         known = ~np.isnan(values) & self.included[:, None]
         first, second, estimate, se, df = np.full((5, values.shape[1]), np.nan)
@@ -144,7 +149,7 @@ class Design:
             if abs(inverse[0] @ x[:, 0] - 1) > 1e-8 or len(x) - leverage.sum() < 1.5:
                 continue
             terms = (inverse[0, :, None] * (y - x @ (inverse @ y))) ** 2
-            terms /= np.maximum(1 - leverage, 1e-8)[:, None]
+            terms /= np.maximum(1 - leverage, 1e-4)[:, None] ** (1 + jackknife)
             parts = np.array([terms[side].sum(axis=0) for side in sides])
             variance = parts.sum(axis=0)
             variance[variance <= 1e-24 * np.square(y).max(axis=0)] = np.nan

@@ -1,6 +1,7 @@
 """The t-ratio: how nearly a cloud's convex hull is a simplex."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,10 +13,10 @@ from ...tissue import checks
 from ...tissue.arrays import Floats, Seed
 from ...tissue.compiled import over_threads
 from ..inference.permutation import draw_seeds
-from ..inference.resampling import check_options, resampling_pvalue
+from ..inference.resampling import Method, check_options, resampling_pvalue
 from ..inference.results import TestResult
 from .archetypes import check_cloud, find_corners
-from .components import simplex_components
+from .components import Components, simplex_components
 from .enclosing import barycentric, enclosing_corners
 
 MAX_CORNERS = 8  # a hull's facets multiply with each dimension
@@ -40,17 +41,22 @@ def t_ratio_test(
     k: int,
     *,
     simplex: Literal["archetypes", "enclosing"] = "archetypes",
+    method: Method = "calibrated",
     n_resamples: int = 999,
     rng: Seed = None,
 ) -> TRatioResult:
     """Is the cloud closer to a simplex than it is with each component shuffled on its own?
 
     The statistic is the simplex's volume over the hull's, in the first k − 1 components: large
-    is significant for archetypes, and small for an enclosing simplex. The null is only that the
-    components are independent. Clusters and curves reject it too, so read `filled` beside the
-    p-value. Overlapping sites of tissue are not independent rows: for those use `niche_test`.
+    is significant for archetypes, and small for an enclosing simplex. The published null is only
+    that the components are independent. Independent columns that are skewed reject that, so by
+    default the cloud must also beat shuffles of its own columns.
+
+    Clusters and curves reject both, so read `filled` beside the p-value. Overlapping sites of
+    tissue are not independent rows: for those use `niche_test`.
     """
     checks.one_of("simplex", simplex, ("archetypes", "enclosing"))
+    checks.one_of("method", method, ("calibrated", "published"))
     alternative = "greater" if simplex == "archetypes" else "less"
     check_options(alternative, n_resamples)
     points, generator = check_cloud(x, k), np.random.default_rng(rng)
@@ -58,20 +64,32 @@ def t_ratio_test(
     scores = simplex_components(points, k).scores(points)
     scores /= scores[:, 0].std()
     ratio, corners = t_ratio(scores, simplex, generator)
-    seeds = draw_seeds(n_resamples, generator)
 
-    def shuffled_ratios(start: int, stop: int) -> list[float]:
-        streams = map(np.random.default_rng, seeds[start:stop])
-        return [t_ratio(each.permuted(scores, axis=0), simplex, each)[0] for each in streams]
+    def draws(table: Floats, project: Callable[[Floats], Floats]) -> Floats:
+        seeds = draw_seeds(n_resamples, generator)
 
-    null = np.concatenate(over_threads(shuffled_ratios, n_resamples, 500 * len(scores)))
+        def ratios(start: int, stop: int) -> list[float]:
+            streams = map(np.random.default_rng, seeds[start:stop])
+            return [t_ratio(project(s.permuted(table, axis=0)), simplex, s)[0] for s in streams]
+
+        return np.concatenate(over_threads(ratios, n_resamples, 500 * len(table)))
+
+    def components(table: Floats) -> Floats:
+        found = Components.of(table, k - 1).scores(table)
+        return np.asarray(found / found[:, 0].std())
+
+    nulls = [draws(scores, lambda shuffled: shuffled)]
+    if method == "calibrated":
+        nulls.append(draws(points, components))
+    pvalues = [float(resampling_pvalue(ratio, null, alternative)) for null in nulls]
+    columns = "" if method == "published" else ", or else the columns,"
     return TRatioResult(
         statistic=ratio,
-        pvalue=float(resampling_pvalue(ratio, null, alternative)),
+        pvalue=max(pvalues),
         estimate=ratio,
-        null_distribution=null,
-        method=simplex,
-        null=f"The first {k - 1} principal components are independent of one another.",
+        null_distribution=nulls[int(np.argmax(pvalues))],
+        method=method,
+        null=f"The first {k - 1} principal components{columns} are independent of one another.",
         alternative=alternative,
         occupancy=_occupancy(scores, corners, generator),
     )

@@ -1,0 +1,144 @@
+import dataclasses
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from ecotone import methods, plot, simulate
+from ecotone.validation import Scenario, assert_passes_audit, audit, scoreboard
+from ecotone.validation.auditing import verdicts
+from ecotone.validation.auditing.battery import KINDS
+
+
+def default(cells, rng, radius=20):
+    return methods.colocalisation_test(cells, "A", "B", radius=radius, n_resamples=99, rng=rng)
+
+
+def failures(result):
+    return set(result.table.loc[~result.table["passed"], "scenario"])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_default_passes(kind):
+    for result in scoreboard([kind], published=False, replicates=60, seed=0):
+        assert result.passed, str(result)
+        assert "not checked" not in set(result.table["verdict"])
+
+
+def test_a_naive_fisher_test_is_liberal_on_clusters():
+    def fisher(cells, rng, radius=20):
+        near = methods.neighbourhood_profiles(cells, radius=radius, scale="counts")["B"] > 0
+        counts = np.bincount((2 * near + cells.is_type("A"))[~cells.is_type("B")], minlength=4)
+        return stats.fisher_exact(counts.reshape(2, 2), alternative="greater")
+
+    result = audit(fisher, replicates=60)
+    assert {"self-clustering", "patient differences"} <= failures(result)
+    assert "random labels" not in failures(result)
+    assert result.answer().startswith("fisher fails: it gives too many false positives")
+
+
+@pytest.mark.parametrize("test", [lambda cells, rng: 1.0, lambda cells, rng: rng.random()])
+def test_a_test_with_no_power_fails(test):
+    with pytest.raises(AssertionError, match="fails: it has no power"):
+        assert_passes_audit(test, replicates=30)
+
+
+def test_a_test_that_pools_patients_fails():
+    def pooled(cells, rng, radius=20):
+        return default(cells.to_frame().drop(columns=["sample", "patient"]), rng, radius)
+
+    assert failures(audit(pooled, replicates=10)) == {"samples apart"}
+
+    def images_as_patients(cells, rng):
+        images = cells.truth["survival"].loc[list(cells.patients.values())]
+        return methods.logrank_test(
+            images["time"], images["event"], images["feature"], trend=True, rng=rng
+        )
+
+    result = audit(images_as_patients, kind="survival", replicates=60)
+    assert "patient differences" in failures(result)
+
+
+def test_a_hidden_length_fails_and_an_unnamed_one_is_not_checked():
+    def capped(cells, rng, radius=20):
+        return default(cells, rng, min(radius, 100))
+
+    assert failures(audit(capped, replicates=10)) == {"units"}
+    result = audit(lambda cells, rng: default(cells, rng), replicates=10)
+    assert result.passed
+    assert result.table.set_index("scenario")["verdict"]["units"] == "not checked"
+
+
+def correlation(table, rng=None):
+    return stats.kendalltau(table["A"], table["B"])
+
+
+def vandal(table, rng):
+    table["C"] = table["C"].to_numpy()[::-1] + 1
+    return correlation(table)
+
+
+@pytest.mark.parametrize(
+    ("test", "failed"),
+    [
+        (lambda t, rng: correlation(t[: 3 * len(t) // 4]), "row order"),
+        (lambda t, rng: correlation(t.clip(upper=5000)), "translation"),
+        (lambda t, rng: correlation(t.sample(frac=0.9)), "seed"),
+        (vandal, "input untouched"),
+    ],
+)
+def test_each_invariance_is_checked(test, failed):
+    assert failed in failures(audit(test, kind="independent rows", replicates=10))
+
+
+def test_a_test_that_raises_fails_with_its_message():
+    result = audit(lambda cells, rng: cells.marks["absent"], kind="survival", replicates=5)
+    assert not result.passed
+    assert "seldom answers with any scenario (KeyError: 'absent')" in result.answer()
+
+
+@pytest.mark.parametrize("replicates", [20, 200, 1000, 100_000])
+def test_an_exact_test_seldom_fails_by_chance(replicates):
+    battery = {str(i): Scenario(str(i), None, null=i < 8) for i in range(9)}
+    none = pd.DataFrame(columns=["scenario", "error"])
+
+    def liberal(count):
+        summary = pd.DataFrame({"scenario": list(battery), "rejection_rate": count / replicates})
+        summary = summary.assign(n=replicates, n_failed=0, ci_low=0, ci_high=1)
+        return verdicts.judge_rates(summary, none, battery, 0.05)["verdict"][0] == "liberal"
+
+    law = stats.binom(replicates, 0.05)
+    least = int(law.isf(0.025 / 8)) + 1
+    assert (liberal(least - 1), liberal(least)) == (False, True)
+    assert 1 - law.cdf(least - 1) ** 8 <= 0.025
+
+
+def test_scenarios_of_ones_own_and_a_pilot(tmp_path):
+    niche = Scenario("<shared> $niche$", functools.partial(simulate.scenario, "niche"))
+    pilot = simulate.scenario("clustered", n_patients=2, rng=0)
+    pilot = dataclasses.replace(pilot, types=("T", "M", "rest"))
+    result = audit(default, replicates=12, scenarios=[niche], pilot=pilot, types=("T", "M"))
+    assert failures(result) == {niche.name}
+    assert {"pilot", "pilot + 0.3"} <= set(result.table["scenario"])
+    page = plot.audit_report(result)
+    assert "&lt;shared&gt;" in page
+    assert "<shared>" not in page
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kind": "colocalization"}, "Did you mean 'colocalisation'"),
+        ({"kind": None}, "needs a null scenario"),
+        ({"scenarios": [default]}, "list of Scenario"),
+        ({"scenarios": [Scenario("rare types", default)]}, "name of its own"),
+        ({"types": ("A", "B")}, "Add pilot="),
+        ({"pilot": simulate.scenario(rng=0)}, "needs types"),
+        ({"replicates": 1}, "replicates must be"),
+    ],
+)
+def test_bad_audits_are_explained(options, message):
+    with pytest.raises(ValueError, match=message):
+        audit(default, **options)

@@ -1,0 +1,149 @@
+"""AnnData, both ways."""
+
+import dataclasses
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from . import checks
+from .convert import CellsLike, as_cells, dense, marker_table
+from .extras import import_extra
+from .headers import plain
+
+
+def frame_from_anndata(adata: Any, variables: Sequence[str] = ()) -> pd.DataFrame:
+    """`obs` with x, y and, where scverse's conventions name them, cell_type and sample."""
+    obs, columns = adata.obs, {}
+    # Readers of CosMx put positions that restart in each field of view under "spatial".
+    keys = ["spatial_fov", "global"] * ("fov" in obs) + ["spatial", "X_spatial"]
+    if key := next((key for key in keys if key in adata.obsm), None):
+        positions = np.asarray(adata.obsm[key])
+        if positions.ndim != 2 or positions.shape[1] < 2:
+            raise ValueError(f"obsm[{key!r}] needs x and y columns, not shape {positions.shape}.")
+        columns = {"x": positions[:, 0], "y": positions[:, 1]}
+    elif not {"x", "y"} <= set(obs):
+        raise ValueError(
+            'The AnnData has no obsm["spatial"]. Put the cells\' x and y there; for SpatialData, '
+            "spatialdata.get_centroids gives them."
+        )
+    region = adata.uns.get("spatialdata_attrs", {}).get("region_key")
+    usual = {
+        "cell_type": [name for name in obs if plain(name) in ("celltype", "celltypes")],
+        "sample": [name for name in ("library_id", region) if name in obs],
+    }
+    columns |= {role: obs[found[0]] for role, found in usual.items() if found and role not in obs}
+    if len(variables):
+        for name in set(variables) - set(adata.var_names):
+            checks.one_of("variables", name, adata.var_names)
+        places = np.flatnonzero(adata.var_names.isin(variables) & ~adata.var_names.duplicated())
+        values = np.asarray(dense(adata.X[:, places]))
+        names = [
+            f"{name} (X)" if name in {*obs, *columns} else name for name in adata.var_names[places]
+        ]
+        obs = pd.concat([obs, pd.DataFrame(values, obs.index, names)], axis=1)
+    return obs.assign(**columns)
+
+
+def to_anndata(cells: CellsLike, markers: Any = None) -> Any:
+    """An AnnData with `obsm["spatial"]`, the other columns in `obs`, and any `markers` as `X`."""
+    tissue = as_cells(cells)
+    names, values = ([], None) if markers is None else marker_table(cells, markers)
+    obs = tissue.to_frame().drop(columns=["x", "y", *names], errors="ignore").rename(index=str)
+    labels = [name for name in ("cell_type", "sample", "patient") if name in obs]
+    obs = obs.assign(**{name: _categories(obs[name]) for name in labels})
+    return import_extra("anndata", "anndata").AnnData(
+        values,
+        obs,
+        pd.DataFrame(index=[str(name) for name in names]) if names else None,
+        obsm={"spatial": np.column_stack([tissue.x, tissue.y])},
+    )
+
+
+def annotate(adata: Any, result: Any, key: str, *, overwrite: bool = False) -> None:
+    """Write a result into an AnnData, where scanpy and squidpy look for its kind.
+
+    - Domains, or a Series of labels or numbers: `obs[key]`. Labels become categories.
+    - A table with a row for each cell, such as niche weights: `obsm[key]`.
+    - `colocalisation`'s table, where `key` is the column of `obs` that holds the types:
+      `uns[f"{key}_nhood_enrichment"]`, with matrices `zscore`, `count`, `pvalue` and `qvalue`.
+    - Any other table, test or curve: `uns[key]`.
+    """
+    result = getattr(result, "labels", result)
+    if isinstance(result, np.ndarray) and result.ndim == 1:
+        result = pd.Series(result)
+    if isinstance(result, pd.Series):
+        values = _for_each_cell(adata, result)
+        slot, value = adata.obs, values if values.dtype.kind in "fb" else _categories(values)
+    elif isinstance(result, pd.DataFrame) and {"a", "b", "observed", "z"} <= set(result):
+        checks.one_of("key", key, adata.obs.columns)
+        slot, key, value = adata.uns, f"{key}_nhood_enrichment", _matrices(result, adata.obs[key])
+    elif isinstance(result, pd.DataFrame):
+        per_cell = len(result) == adata.n_obs and "pvalue" not in result
+        slot = adata.obsm if per_cell else adata.uns
+        value = (_for_each_cell(adata, result) if per_cell else result).rename(columns=str)
+    elif dataclasses.is_dataclass(result):
+        kept = (np.ndarray, pd.DataFrame, str, int, float)
+        slot, value = adata.uns, {n: v for n, v in vars(result).items() if isinstance(v, kept)}
+    else:
+        raise ValueError(f"result must be one of ecotone's, not {type(result).__name__}.")
+    _put(slot, key, value, overwrite)
+
+
+def annotate_neighbours(adata: Any, radius: float, *, overwrite: bool = False) -> None:
+    """Write the graph of cells within `radius`, in their own sample, as squidpy's
+    `obsp["spatial_connectivities"]` and `obsp["spatial_distances"]`."""
+    from scipy import sparse
+
+    from .neighbours import index_points, list_neighbours
+
+    cells, radius = as_cells(adata, marks=(), typed=False), checks.positive("radius", radius)
+    pairs = [np.empty((2, 0), np.int64)]
+    for rows in cells.sample_rows:
+        index = index_points(cells.x[rows], cells.y[rows], radius)
+        starts, places = list_neighbours(index, cells.x[rows], cells.y[rows], radius)
+        pairs.append(np.stack([np.repeat(rows, np.diff(starts)), rows[index.order[places]]]))
+    i, j = np.concatenate([each[:, each[0] != each[1]] for each in pairs], axis=1)
+    distances = np.hypot(cells.x[i] - cells.x[j], cells.y[i] - cells.y[j])
+    for name, values in (("connectivities", np.ones(len(i))), ("distances", distances)):
+        graph = sparse.csr_matrix((values, (i, j)), shape=(len(cells),) * 2)
+        _put(adata.obsp, f"spatial_{name}", graph, overwrite)
+    adata.uns["spatial_neighbors"] = {
+        "connectivities_key": "spatial_connectivities",
+        "distances_key": "spatial_distances",
+        "params": {"coord_type": "generic", "radius": radius},
+    }
+
+
+def _put(slot: Any, key: Hashable, value: Any, overwrite: bool) -> None:
+    if key in slot and not overwrite:
+        raise ValueError(f"The AnnData has {key!r} already. Pass overwrite=True, or another key.")
+    slot[key] = value
+
+
+def _for_each_cell(adata: Any, values: Any) -> Any:
+    if values.index.equals(adata.obs_names):
+        return values
+    if values.index.is_unique and values.index.isin(adata.obs_names).all():
+        return values.reindex(adata.obs_names)
+    if len(values) != adata.n_obs:
+        raise ValueError(f"result has {len(values):,} rows, and the AnnData {adata.n_obs:,} cells.")
+    return values.set_axis(adata.obs_names)
+
+
+def _categories(labels: pd.Series) -> pd.Series:
+    return labels.astype("category").cat.rename_categories(str)
+
+
+def _matrices(table: pd.DataFrame, types: pd.Series) -> dict[str, Any]:
+    """In the order of the categories, as squidpy's are."""
+    names = [str(name) for name in types.astype("category").cat.categories]
+    rows = table.astype({"a": str, "b": str}).set_index(["a", "b"])
+    if not rows.index.get_level_values(0).isin(names).any():
+        raise ValueError(f"obs[{types.name!r}] does not hold the table's types.")
+    rows = rows.reindex(pd.MultiIndex.from_product([names, names])).fillna({"observed": 0})
+    columns = {"zscore": "z", "count": "observed", "pvalue": "pvalue", "qvalue": "qvalue"}
+    return {
+        key: rows[name].to_numpy(float).reshape(len(names), -1) for key, name in columns.items()
+    }

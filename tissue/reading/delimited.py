@@ -1,0 +1,136 @@
+"""A table from delimited text."""
+
+import csv
+import io
+import itertools
+import json
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from .. import checks
+from .spelt_numbers import with_numbers
+
+_HEAD_BYTES = 1 << 18
+_ROWS_ABOVE_HEADER = 50
+_ROWS_SEEN = 200
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+_NOT_A_QUANTITY = re.compile(r"\s*(0\d+|\d{16,})\s*")  # 007, or an id too long for a float
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """How to know the header row, and which of its columns are labels that must stay text."""
+
+    is_header: Callable[[Sequence[str]], bool]
+    labels: Callable[[Sequence[str]], Collection[str]]
+    mend: str
+    always_has_header: bool = True
+
+
+class NoHeaderError(ValueError):
+    """No row near the top is the header that was wanted."""
+
+
+def read_delimited(data: Any, wanted: Wanted, encoding: str | None) -> pa.Table:
+    """`data` is a buffer of bytes."""
+    encoding = encoding or json.detect_encoding(bytes(data[:4]))
+    if encoding != "utf-8":
+        data = str(data, encoding).encode()
+    head = bytes(data[:_HEAD_BYTES])
+    lines = head.splitlines(keepends=True)[: -1 if len(data) > _HEAD_BYTES else None]
+    delimiter, n_lines, headers, rows = _layout([each.decode() for each in lines[:1000]], wanted)
+    if not wanted.always_has_header and all(map(_NUMBER.fullmatch, headers[1:])):
+        n_lines, headers, rows = n_lines - 1, [""] * len(headers), [headers, *rows]
+    headers = _cover_rows(headers, rows, delimiter)
+    places = [str(place) for place in range(len(headers))]
+    labels = wanted.labels(headers)
+    types = {
+        place: pa.string()
+        for place, values in zip(places, zip(*rows, strict=False), strict=False)
+        if any(map(_NOT_A_QUANTITY.fullmatch, values))
+    }
+    categories = pa.dictionary(pa.int32(), pa.string())
+    types |= {p: categories for p, name in zip(places, headers, strict=True) if name in labels}
+    body = pa.py_buffer(data)[sum(map(len, lines[:n_lines])) :]
+    table = _parse(body, delimiter, places, types)
+    return with_numbers(table, set(types), delimiter).rename_columns(headers)
+
+
+def _layout(lines: list[str], wanted: Wanted) -> tuple[str, int, list[str], list[list[str]]]:
+    """The delimiter, the lines down to the header's end, the header, and the first rows."""
+    found, widest = [], list[str]()
+    for delimiter in ",;\t|":
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        for row in itertools.islice(reader, _ROWS_ABOVE_HEADER):
+            headers = [" ".join(each.split()) for each in row]
+            if len(headers) > 1 and wanted.is_header(headers):
+                n_lines = reader.line_num
+                rows = [row for row in itertools.islice(reader, _ROWS_SEEN) if "".join(row).strip()]
+                found.append((delimiter, n_lines, headers, rows))
+                break
+            widest = max(widest, headers, key=len)
+    if not found:
+        shown = checks.listing((name[:40] for name in widest), 30) or "none"
+        raise NoHeaderError(f"no header was recognised; it seems to have {shown}. {wanted.mend}")
+    return min(found, key=lambda layout: (layout[1], -len(layout[2])))
+
+
+def _cover_rows(headers: list[str], rows: list[list[str]], delimiter: str) -> list[str]:
+    """Headers for every field, where rows end in delimiters or start with R's row names."""
+    width = len(rows[0]) if rows else len(headers)
+    if not any(any(row[len(headers) :]) for row in rows):
+        unnamed_rest = not any(headers[width:])
+        return (headers + [""] * width)[:width] if unnamed_rest else headers
+    # Row names are distinct; split decimal commas and stray delimiters are not row names.
+    names = {row[0] for row in rows if len(row) == len(headers) + 1}
+    if len(names) == len(rows) and (delimiter != "," or not any(n.isdigit() for n in names)):
+        return ["", *headers]
+    raise ValueError(
+        f"some rows have more fields than the {len(headers)} headers. Quote any text or numbers "
+        f"that hold {delimiter!r}."
+    )
+
+
+def _parse(body: pa.Buffer, delimiter: str, places: list[str], types: dict[str, Any]) -> pa.Table:
+    if body.size == 0:
+        return pa.table({place: pa.nulls(0) for place in places})
+    ragged = []
+
+    def judge(row: Any) -> str:
+        if not row.text.strip(f'{delimiter} \t"\x1a'):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=places),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=judge
+            ),
+            pyarrow.csv.ConvertOptions(column_types=types, timestamp_parsers=[]),
+        )
+    except pa.ArrowInvalid as error:
+        if ragged:
+            raise ValueError(
+                f"the row {ragged[0].text[:80]!r} has {ragged[0].actual_columns} fields, not "
+                f"{len(places)}. Remove any notes or totals, and quote text that holds "
+                f"{delimiter!r}. If it is the last row, the file may be cut short."
+            ) from None
+        raise UnicodeError if "UTF8" in str(error) else error from None
+    if pa.binary() in table.schema.types:
+        raise UnicodeError
+    return table
+
+
+def as_delimited(rows: Sequence[Sequence[Any]]) -> bytes:
+    """A sheet's rows as text, so that one reader serves both."""
+    text, width = io.StringIO(), max(map(len, rows), default=0)
+    csv.writer(text, delimiter="\t").writerows([*r, *[None] * (width - len(r))] for r in rows)
+    return text.getvalue().encode()

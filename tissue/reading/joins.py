@@ -1,0 +1,172 @@
+"""Columns from other tables, matched by the ids of cells, samples or patients."""
+
+import os
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import checks
+from ..arrays import Ints
+from ..headers import CELL_ID, names_images, plain
+from .delimited import Wanted
+from .files import Options, blaming, find_files, open_tables
+from .formats import matching, named
+from .roles import Names, as_labels
+
+_FILE = "file of the joined table"
+_NO_HEADER = "id"
+
+
+def join_cells(
+    cells: pd.DataFrame, sample: pd.Categorical, cell_id: str | None, source: Any, options: Any
+) -> tuple[pd.DataFrame, str]:
+    """The columns of a table with a row for each cell, or for each cell and marker; and a note."""
+    if cell_id is None:
+        raise ValueError("the cells have no ids to join by. Name their column with cell_id=.")
+    patterns = [re.escape(plain(cell_id)), *CELL_ID, "column1"]
+    other = _load(source, *options)
+    key = named(cell_id, list(other)) if cell_id in other else _first(patterns, list(other))
+    if key is None:
+        raise ValueError(f"no column of {checks.listing(other, 30)} holds ids like {cell_id!r}.")
+    keys = {key: (as_labels(cells[cell_id]), as_labels(other[key]))}
+    # Ids may restart in each sample, or in each field of view.
+    for name in (n for n in other if names_images(n) and n in cells and n != key):
+        keys[name] = as_labels(cells[name]), as_labels(other[name])
+    if len(sample.categories) > 1:
+        unused = [name for name in other if name not in keys]
+        if found := _best_key(other, [n for n in unused if n == _FILE or names_images(n)], sample):
+            keys[found[0]] = found[1], as_labels(other[found[0]])
+    own, theirs = (pd.MultiIndex.from_arrays(side) for side in zip(*keys.values(), strict=True))
+    if own.has_duplicates:
+        raise ValueError(
+            f"the cells' ids in {cell_id!r} repeat, such as {own[own.duplicated()][0][0]!r}, and "
+            "the table does not say which sample each row is of. Give it a `sample` column."
+        )
+    values = other.drop(columns=[*keys, _FILE], errors="ignore").set_axis(theirs)
+    values = _widened(values.dropna(how="all") if values.shape[1] else values)
+    return _rows_for(values, _match(own, values.index, "cells")), f"by {checks.listing(keys)}"
+
+
+def join_clinical(
+    units: dict[str, pd.Categorical], source: Any, options: Any
+) -> tuple[pd.DataFrame, str]:
+    """For each cell, the columns of a table with a row for each sample or patient; and a note."""
+    other = _load(source, *options).drop(columns=_FILE, errors="ignore")
+    columns = [n for i, n in enumerate(other) if not i or names_images(n) or plain(n)[-2:] == "id"]
+    for unit, labels in units.items():
+        if (found := _best_key(other, columns, labels)) is not None:
+            key, labels = found
+            theirs = pd.Index(as_labels(other[key]).astype(object))
+            values = other.drop(columns=key).set_axis(theirs)[theirs.notna()]
+            values = values[~values.reset_index(names=_FILE).duplicated().to_numpy()]
+            rows = _match(labels.categories, values.index, f"{unit}s")
+            return _rows_for(values, np.append(rows, -1)[labels.codes]), f"to {unit}s by {key!r}"
+    raise ValueError(
+        f"none of its columns {checks.listing(columns)} names the samples, such as "
+        f"{checks.listing(units['sample'].categories)}, or their patients."
+    )
+
+
+def _load(source: Any, names: Names, encoding: str | None) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame):
+        plain_index = isinstance(source.index, pd.RangeIndex) and source.index.name is None
+        return source if plain_index else source.reset_index(names=source.index.name or "id")
+
+    def is_header(headers: Sequence[str]) -> bool:
+        return sum(map(bool, headers)) > 1 or (len(headers) == 2 and bool(headers[1]))
+
+    wanted = Wanted(
+        is_header, names.labels, "It needs a column of ids, and another.", always_has_header=False
+    )
+    tables = {}
+    for file in find_files(source):
+        with blaming(file):
+            tables |= open_tables(file, Options(wanted, encoding))
+    for name, table in tables.items():
+        if not table.columns.is_unique:
+            raise ValueError(f"{name} has two columns of one name. Rename one.")
+        if list(table)[1:2] == ["column 2"] and list(table)[0] == "column 1":
+            rest = [name] if table.shape[1] == 2 else list(table)[1:]
+            tables[name] = table.set_axis([_NO_HEADER, *rest], axis=1)
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    return pd.concat([t.assign(**{_FILE: name}) for name, t in tables.items()], ignore_index=True)
+
+
+def _first(patterns: Sequence[str], headers: list[str]) -> str | None:
+    return next((name for pattern in patterns for name in matching(pattern, headers)), None)
+
+
+def _best_key(
+    other: pd.DataFrame, columns: list[str], labels: pd.Categorical
+) -> tuple[str, pd.Categorical] | None:
+    """The column that names most of the labels, and the labels as it spells them.
+
+    Files called patient1_cells, patient2_cells… match 1, 2… in a column about patients.
+    """
+    names = [str(name) for name in labels.categories]
+    start = os.path.commonprefix(names).rstrip("0123456789")
+    end = os.path.commonprefix([name[::-1] for name in names]).rstrip("0123456789")
+    short = [name[len(start) : len(name) - len(end)].lstrip("0") or "0" for name in names]
+    best, most = None, 0
+    for column in columns:
+        spellings, theirs = [names], as_labels(other[column]).categories
+        if len(set(short)) == len(names) > 1 and (
+            column == _NO_HEADER or plain(column).startswith(plain(start))
+        ):
+            spellings.append(short)
+        for spelling in spellings:
+            if (count := theirs.isin(spelling).sum()) > most:
+                best, most = (column, labels.rename_categories(spelling)), count
+    return best
+
+
+def _widened(values: pd.DataFrame) -> pd.DataFrame:
+    """A row for each cell, from a row for each cell and marker."""
+    marker = _first(["marker|gene|channel|feature|variable"], list(values))
+    value = _first(["value|intensity|expression|counts?"], list(values))
+    if marker is None or value is None:
+        return values
+    long = values.set_index(values[marker].astype(str), append=True)[value]
+    _refuse_repeats(long.index)
+    return long.unstack()
+
+
+def _refuse_repeats(index: pd.Index) -> None:
+    if index.has_duplicates:
+        twice = checks.listing(_shown(index[index.duplicated()].unique()))
+        raise ValueError(f"it has several rows for {twice}. Keep one for each.")
+
+
+def _shown(index: pd.Index) -> list[Any]:
+    return list(index.get_level_values(0) if index.nlevels == 1 else index)
+
+
+def _match(own: pd.Index, theirs: pd.Index, what: str) -> Ints:
+    """The row of `theirs` for each of `own`, or −1. Unmatched ids are named."""
+    _refuse_repeats(theirs)
+    rows: Ints = theirs.get_indexer(own)
+    spare = np.ones(len(theirs), np.bool_)
+    spare[rows[rows >= 0]] = False
+    unmatched = {
+        f"{what} have no row in a joined table": own[rows < 0],
+        f"rows of a joined table match none of the {what}": theirs[spare],
+    }
+    notes = [
+        f"{len(ids):,} {words}: {checks.listing(_shown(ids[:5]))}{'…' * (len(ids) > 5)}"
+        for words, ids in unmatched.items()
+        if len(ids)
+    ]
+    if spare.all():
+        raise ValueError(f"no id matches. {'. '.join(notes)}.")
+    for note in notes:
+        warnings.warn(note, stacklevel=5)
+    return rows
+
+
+def _rows_for(values: pd.DataFrame, rows: Ints) -> pd.DataFrame:
+    return values.reset_index(drop=True).reindex(rows).reset_index(drop=True)

@@ -1,0 +1,191 @@
+"""Which of a table's columns are the coordinates, the type, the sample and the patient."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import checks
+from ..frames import coordinates
+from ..headers import names_images
+from .delimited import Wanted
+from .formats import NAMED_BY_USER, Format, matching, named, only, recognise
+
+AUTO = "auto"
+
+
+@dataclass(frozen=True)
+class Names:
+    """The keywords of `read_cells` that name columns."""
+
+    x: str | None
+    y: str | None
+    cell_type: Any
+    sample: Any
+    patient: Any
+    cell_id: str | None
+
+    def wanted(self) -> Wanted:
+        """What the reader should look for."""
+        return Wanted(self._is_header, self.labels, "Name the coordinates with x= and y=.")
+
+    def _is_header(self, headers: Sequence[str]) -> bool:
+        if self.x and self.y:
+            return bool(named(self.x, headers) and named(self.y, headers))
+        return recognise(headers) is not None
+
+    def labels(self, headers: Sequence[str]) -> set[str]:
+        """The columns that could name types, samples or patients."""
+        form = recognise(headers) or NAMED_BY_USER
+        patterns = (*form.cell_type, *form.sample, *form.patient)
+        found = {name for pattern in patterns for name in matching(pattern, headers)}
+        if self.cell_type != AUTO:
+            found -= {name for pattern in form.cell_type for name in matching(pattern, headers)}
+        elif types := _types(form, headers):
+            found -= {n for p in form.cell_type for n in matching(p, headers)} - set(types)
+        given = (self.cell_type, self.sample, self.patient)
+        found |= {named(name, headers) or "" for name in given if isinstance(name, str)}
+        return (found | set(filter(names_images, headers))) - {""}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """For each role, the columns that fill it."""
+
+    format: str
+    unit: str
+    x: list[str]
+    y: list[str]
+    cell_type: list[str]
+    sample: list[str]
+    patient: list[str]
+    cell_id: list[str]
+
+    def __str__(self) -> str:
+        roles = {name: found for name, found in vars(self).items() if isinstance(found, list)}
+        parts = [f"{name} from {checks.listing(own)}" for name, own in roles.items() if own]
+        parts += ["no cell types"] * (not self.cell_type)
+        return f"{self.format}, with unit {self.unit}: {'; '.join(parts)}"
+
+
+def find_roles(headers: Sequence[str], names: Names, *, final: bool) -> Roles:
+    """Until it is `final`, a named type or patient may still come from a joined table."""
+    form = recognise(headers) or NAMED_BY_USER
+
+    def chosen(role: str, usual: list[str], required: bool = True) -> list[str]:
+        given = getattr(names, role)
+        if not isinstance(given, str) or given == AUTO:
+            return usual if given == (AUTO if role == "cell_type" else None) else []
+        if (found := named(given, headers)) is None and required:
+            raise ValueError(f"no column is named {given!r}. {checks.suggestion(given, headers)}")
+        return [found] if found else []
+
+    def each(role: str, patterns: Sequence[str]) -> list[str]:
+        if getattr(names, role) is not None:
+            return []
+        return [name for p in patterns if (name := only(role, matching(p, headers)))]
+
+    x, y = chosen("x", each("x", form.x)), chosen("y", each("y", form.y))
+    if not (x and y):
+        raise ValueError(
+            f"no columns were recognised as coordinates among {checks.listing(headers, 30)}. "
+            "Name them with x= and y=."
+        )
+    types = _types(form, headers) if names.cell_type == AUTO else []
+    if not form.joins_types:
+        only("cell_type", types)
+    ids = next(filter(None, (matching(p, headers) for p in (*form.cell_id, "column1"))), [])
+    return Roles(
+        form.name,
+        form.unit_of(x[0], headers),
+        x,
+        y,
+        chosen("cell_type", types, final),
+        chosen("sample", each("sample", ["sample"]) or each("sample", form.sample)),
+        chosen(
+            "patient", each("patient", ["patient(id)?"]) or each("patient", form.patient), final
+        ),
+        chosen("cell_id", ids[:1]),
+    )
+
+
+def _types(form: Format, headers: Sequence[str]) -> list[str]:
+    return next(filter(None, (matching(pattern, headers) for pattern in form.cell_type)), [])
+
+
+def only_cells(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """The table without its empty rows, or those that its format has for other objects."""
+    if table[roles.x[0]].hasnans:
+        blank = table[roles.x[0]].isna().to_numpy(copy=True)
+        rest = table[blank].astype(object)
+        blank[blank] = rest.map(lambda v: pd.isna(v) is True or not str(v).strip()).all(axis=1)
+        table = table[~blank]
+    for pattern, kinds in (recognise(list(table)) or NAMED_BY_USER).not_cells.items():
+        for name in matching(pattern, list(table)):
+            table = table[~table[name].isin(kinds)]
+    if table.empty:
+        raise ValueError("it holds no cells.")
+    return table
+
+
+def position(table: pd.DataFrame, role: str, columns: list[str]) -> Any:
+    """A coordinate, or the midpoint of two."""
+    for name in columns:
+        if table[name].dtype.kind not in "fiu":
+            text = table[name].dropna().astype(str)
+            if len(grouped := text[text.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+")]):
+                raise ValueError(
+                    f"the comma in {grouped.iloc[0]!r} could mark thousands or decimals. Save the "
+                    "coordinates with decimal points and no thousands separator."
+                )
+    values = [coordinates(table, role, name, copy=False) for name in columns]
+    return values[0] if len(values) == 1 else np.mean(values, axis=0)
+
+
+def label_column(
+    table: pd.DataFrame, columns: Sequence[str], missing: Sequence[str] = ()
+) -> pd.Categorical:
+    """Labels that read alike from every file: 1, 1.0 and " 1" are one. Columns that vary are
+    joined with a slash."""
+    labels = [as_labels(table[name], missing) for name in columns]
+    labels = [each for each in labels if len(each.categories) > 1] or labels[:1]
+    if len(labels) == 1:
+        return labels[0]
+    codes, rows = pd.MultiIndex.from_arrays(labels).factorize()
+    names = ["/".join(part for part in row if isinstance(part, str)) for row in rows]
+    return as_labels(pd.Series(np.array(names, object)[codes]))
+
+
+def as_labels(column: pd.Series, missing: Sequence[str] = ()) -> pd.Categorical:
+    """One column as text."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, found = column.array.codes, column.array.categories
+    else:
+        codes, found = pd.factorize(column)
+    names = [n.decode() if isinstance(n, bytes) else str(n).strip() for n in found]
+    if all(re.fullmatch(r"-?\d+\.0|", name) for name in names):
+        names = [name.removesuffix(".0") for name in names]
+    absent = {"", "#N/A", *missing}
+    places, kept = pd.factorize(np.array([None if n in absent else n for n in names], object))
+    if len(kept) < len(names):
+        codes = np.append(places, -1)[codes]
+    return pd.Categorical.from_codes(codes, kept, validate=False)
+
+
+def types_by_rule(table: pd.DataFrame, rules: Mapping[str, Any]) -> pd.Categorical:
+    """Each cell has the first type all of whose flags it has."""
+    codes = np.full(len(table), -1)
+    for code, flags in enumerate(rules.values()):
+        chosen = codes < 0
+        for flag in checks.several(flags):
+            name = named(flag, list(table))
+            checks.one_of("cell_type's flag", name or flag, list(table))
+            values = checks.numbers(repr(flag), table[name], (1,), missing=True)
+            if not np.isin(np.nan_to_num(values), (0, 1)).all():
+                raise ValueError(f"cell_type's flag {flag!r} must hold only 0 and 1.")
+            chosen &= values == 1
+        codes[chosen] = code
+    return pd.Categorical.from_codes(codes, list(rules))

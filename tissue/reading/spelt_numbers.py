@@ -1,0 +1,80 @@
+"""Columns of numbers with decimal commas or thousands separators."""
+
+from collections.abc import Collection
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_MISSING = pa.array(["", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "n/a"])
+_GROUPING = "[ '’\u00a0\u202f]"
+_SEEN_FIRST = 50
+
+
+def _spelling(decimal: str, thousands: str) -> str:
+    whole = rf"(\d*|[1-9]\d{{0,2}}(({thousands}|{_GROUPING})\d{{3}})+)"
+    return rf"^[-+−]?({whole}({decimal}\d*)?([eE][-+]?\d+)?|[iI]nf)$"
+
+
+# For each decimal mark, how its numbers look and what to remove from them.
+_SPELLINGS = {".": (_spelling(r"\.", ","), ","), ",": (_spelling(",", r"\."), r"\.")}
+
+
+def with_numbers(table: pa.Table, labels: Collection[str], delimiter: str) -> pa.Table:
+    """Convert each text column that is all numbers. "1,234" stays text unless the file's other
+    numbers, or its semicolons, show what its commas are."""
+    texts = {
+        name: _cleaned(column)
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if name not in labels
+        and column.type == pa.string()
+        and _possible_marks(_cleaned(column[:_SEEN_FIRST]))
+    }
+    if not texts:
+        return table
+    possible = {name: _possible_marks(column) for name, column in texts.items()}
+    shown = {marks[0] for marks in possible.values() if len(marks) == 1}
+    fractions = [name for name in table.column_names if _has_fractions(table[name])]
+    if not shown:
+        shown = {"."} if fractions else {","} if delimiter == ";" else set()
+    columns = {}
+    for name, marks in possible.items():
+        if len(marks) == 2 and pc.any(pc.match_substring_regex(texts[name], "[.,]")).as_py():
+            marks = list(shown) if len(shown) == 1 else []
+        if marks:
+            columns[name] = _converted(texts[name], marks[0])
+    for name in fractions if "," in shown else ():
+        if _may_be_grouped(table[name]):
+            raise ValueError(
+                f"column {int(name) + 1} has points, which could mark thousands or decimals, and "
+                "others have decimal commas. Save it with one decimal mark, and no other."
+            )
+    return pa.table({name: columns.get(name, table[name]) for name in table.column_names})
+
+
+def _cleaned(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    column = pc.utf8_trim_whitespace(column)
+    return pc.if_else(pc.is_in(column, _MISSING), None, column)
+
+
+def _possible_marks(column: pa.ChunkedArray) -> list[str]:
+    def all_match(pattern: str) -> bool:
+        return bool(pc.all(pc.match_substring_regex(column, pattern), min_count=0).as_py())
+
+    has_digits = all_match(r"^[-+−]?[.,]?\d|nf$")
+    return [mark for mark, (pattern, _) in _SPELLINGS.items() if has_digits and all_match(pattern)]
+
+
+def _converted(column: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
+    column = pc.replace_substring_regex(column, f"{_SPELLINGS[mark][1]}|{_GROUPING}|^\\+", "")
+    column = pc.replace_substring(pc.replace_substring(column, ",", "."), "−", "-")
+    return pc.cast(column, pa.float64())
+
+
+def _has_fractions(column: pa.ChunkedArray) -> bool:
+    head = column[:1000]
+    return column.type == pa.float64() and bool(pc.any(pc.not_equal(head, pc.floor(head))).as_py())
+
+
+def _may_be_grouped(column: pa.ChunkedArray) -> bool:
+    short = pc.and_(pc.equal(column, pc.round(column, 3)), pc.less(pc.abs(column), 1000))
+    return bool(pc.all(short).as_py())

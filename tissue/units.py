@@ -1,0 +1,47 @@
+"""Defaults in µm must not meet coordinates in another unit."""
+
+import warnings
+
+from .cells import Cells
+
+MICRONS, PIXELS, UNKNOWN = "µm", "px", "unknown"
+_SPACING_IN_MICRONS = (1, 200)
+_FEWEST_TO_JUDGE = 50
+
+
+class Microns(float):
+    """A default length, which a length that the user gave can be told from."""
+
+    def __repr__(self) -> str:
+        return f"{self:g} µm"
+
+
+def typical_spacing(cells: Cells) -> float:
+    """How far apart the cells of the largest sample lie."""
+    from .spacing import cell_spacing, index_by_spacing  # readers need no compiler
+
+    rows = max(cells.sample_rows, key=len)
+    return cell_spacing(index_by_spacing(cells.x[rows], cells.y[rows]))
+
+
+def check_default(name: str, length: object, cells: Cells) -> None:
+    """If `length` is a default in µm, the cells must be in µm too."""
+    if isinstance(length, Microns):
+        require_microns(cells, f"The default {name} of {length!r}", f"Give {name} in their unit")
+
+
+def require_microns(cells: Cells, what: str, mend: str) -> None:
+    """Refuse pixels, and cells whose spacing could not be in µm. Warn if a file gave no unit."""
+    if cells.unit == MICRONS:
+        return
+    mend = f"{mend}, or read them with a pixel size (1 if they are in µm)."
+    if cells.unit == PIXELS:
+        raise ValueError(f"{what} needs µm, but the cells are in pixels. {mend}")
+    if max(map(len, cells.sample_rows), default=0) >= _FEWEST_TO_JUDGE:
+        spacing = typical_spacing(cells)
+        if not _SPACING_IN_MICRONS[0] <= spacing <= _SPACING_IN_MICRONS[1]:
+            raise ValueError(f"{what} needs µm, but cells lie {spacing:.3g} units apart. {mend}")
+    if cells.unit == UNKNOWN:
+        warnings.warn(
+            f"{what} takes the cells to be in µm; their file did not say. {mend}", stacklevel=4
+        )

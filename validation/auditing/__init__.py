@@ -1,0 +1,1 @@
+"""Audits of a test's level, power and invariance."""

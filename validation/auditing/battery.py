@@ -1,0 +1,179 @@
+"""`audit`: is a test valid, and of any use?"""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from ...tissue import checks
+from ...tissue.convert import CellsLike
+from ..engine import replay, run_study
+from ..study import Study
+from . import patient_scenarios, scenarios, verdicts
+from .invariance import LENGTHS, check_invariance
+from .scenarios import Scenario
+from .tissues import pilot_tissue
+
+KINDS = {
+    "colocalisation": scenarios.colocalisation,
+    "mark association": scenarios.mark_association,
+    "ligand-receptor": scenarios.ligand_receptor,
+    "niche structure": scenarios.niche_structure,
+    "group comparison": patient_scenarios.group_comparison,
+    "survival": patient_scenarios.survival,
+    "independent rows": patient_scenarios.independent_rows,
+}
+WITHOUT_PILOT = (None, "survival", "independent rows")
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """One test's audit. `table` has a row for each null, alternative and invariance check.
+
+    On the scoreboard, a published test has the null that it was `designed_for`.
+    """
+
+    name: str
+    kind: str | None
+    alpha: float
+    table: pd.DataFrame = field(repr=False)
+    study: Study = field(repr=False)
+    designed_for: str = ""
+
+    @property
+    def passed(self) -> bool:
+        """Whether the test holds its level under every null, has power, and is invariant."""
+        return bool(self.table["passed"].all())
+
+    def answer(self) -> str:
+        """The verdict, with its reasons."""
+        return f"{self.name} {verdicts.in_words(self.table, self.alpha)}"
+
+    def __str__(self) -> str:
+        shown = self.table.drop(columns=["passed", "description", "note"])
+        return f"{shown.to_string(index=False, float_format='%.3f', na_rep='')}\n{self.answer()}"
+
+
+def audit(
+    test: Callable[..., Any],
+    *,
+    kind: str | None = "colocalisation",
+    replicates: int = 1000,
+    seed: int = 0,
+    **options: Any,
+) -> Audit:
+    """Measure a test's false-positive rate and power in named scenarios, and check invariance.
+
+    Parameters
+    ----------
+    test
+        `test(cells, rng=…)` returns a p-value or a result. The types are "A" and "B", and lengths
+        are µm. Give it its lengths as keywords with defaults, such as `radius=20`, so that a
+        change of units can be checked.
+    kind
+        "colocalisation", "mark association", "ligand-receptor", "niche structure", "group
+        comparison", "survival" or "independent rows"; or None for only your own `scenarios`.
+    replicates, seed
+        For each scenario.
+    options
+        Those of `audit_together`: `scenarios`, `pilot`, `types`, `alpha` and `lengths`; and those
+        of `run_study`, such as `n_jobs` and `out`.
+
+    Examples
+    --------
+    >>> from ecotone.validation import audit
+    >>> result = audit(lambda table, rng: 1.0, kind="independent rows", replicates=20)
+    >>> print(result.answer())
+    The test fails: it has no power.
+    """
+    if not callable(test):
+        raise ValueError(f"test must be a function of (cells, rng=…), not {test!r}.")
+    name = getattr(test, "__name__", "<").partition("<")[0] or "The test"
+    return audit_together({name: test}, kind=kind, replicates=replicates, seed=seed, **options)[0]
+
+
+def assert_passes_audit(test: Callable[..., Any], *, replicates: int = 200, **options: Any) -> None:
+    """For a test suite: raise AssertionError, with the audit's table, unless `test` passes."""
+    __tracebackhide__ = True
+    result = audit(test, replicates=replicates, **options)
+    if not result.passed:
+        raise AssertionError(f"\n{result}")
+
+
+def audit_together(
+    tests: Mapping[str, Callable[..., Any]],
+    *,
+    kind: str | None = "colocalisation",
+    replicates: int = 1000,
+    seed: int = 0,
+    scenarios: Iterable[Scenario] = (),
+    pilot: CellsLike | None = None,
+    types: Sequence[Hashable] | None = None,
+    alpha: float = 0.05,
+    lengths: Collection[str] = LENGTHS,
+    **running: Any,
+) -> list[Audit]:
+    """`audit` for several named tests of one kind, on the same data.
+
+    `scenarios` are added to the kind's own. So are a null and an alternative made from `pilot`
+    images, in which `types` names the two to call A and B. `lengths` names the tests' keywords
+    that a change of units should scale.
+    """
+    checks.number("alpha", alpha, 1e-4, 0.2)
+    checks.whole("replicates", replicates, 5)
+    kind = None if kind is None else known_kind(kind)
+    battery = _battery(kind, scenarios, pilot, types)
+
+    def generate(rng: Any, scenario: str) -> Any:
+        return battery[scenario].generate(rng=rng)
+
+    grid = {"scenario": list(battery)}
+    study = run_study(generate, tests, grid=grid, replicates=replicates, seed=seed, **running)
+    summary, audits = study.summary(alpha), []
+    for name, test in tests.items():
+        rates = verdicts.judge_rates(
+            summary[summary["method"] == name],
+            study.replicates[study.replicates["method"] == name],
+            battery,
+            alpha,
+        )
+        usable = rates.loc[rates["n"] > 0, "scenario"]
+        datasets = [_dataset(generate, each, number, seed) for each in usable for number in (0, 1)]
+        findings = check_invariance(test, [d for d in datasets if d is not None], lengths, seed)
+        audits.append(Audit(name, kind, alpha, verdicts.with_findings(rates, findings), study))
+    return audits
+
+
+def known_kind(kind: str) -> str:
+    """A kind's name, however its words are joined."""
+    spelt = {" ".join(name.split("-")): name for name in KINDS}
+    words = " ".join(str(kind).translate(str.maketrans("-–_", "   ")).split())
+    checks.one_of("kind", spelt.get(words, kind), KINDS)
+    return spelt[words]
+
+
+def _battery(
+    kind: str | None, added: Iterable[Scenario], pilot: Any, types: Sequence[Hashable] | None
+) -> dict[str, Scenario]:
+    if pilot is None and types is not None:
+        raise ValueError("types names two types of a pilot. Add pilot=.")
+    if pilot is not None and kind in WITHOUT_PILOT:
+        raise ValueError(f"kind={kind!r} has no use for a pilot. Add scenarios= instead.")
+    tissue = None if pilot is None else pilot_tissue(pilot, types)
+    found = [*(KINDS[kind](tissue) if kind else ()), *added]
+    if not all(isinstance(each, Scenario) for each in found):
+        raise ValueError("scenarios must be a list of Scenario(name, generate, null=…).")
+    battery = {each.name: each for each in sorted(found, key=lambda each: not each.null)}
+    if len(battery) < len(found):
+        raise ValueError(f"Each scenario needs a name of its own: {[e.name for e in found]}.")
+    if len({each.null for each in found}) < 2:
+        raise ValueError("An audit needs a null scenario, and one with null=False.")
+    return battery
+
+
+def _dataset(generate: Callable[..., Any], scenario: str, number: int, seed: int) -> Any:
+    try:
+        return replay(generate, {"scenario": scenario}, number, seed=seed)
+    except Exception:  # the study has counted it
+        return None

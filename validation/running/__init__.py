@@ -1,0 +1,1 @@
+"""How replicates are run and kept."""

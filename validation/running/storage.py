@@ -1,0 +1,131 @@
+"""A study on disk: a manifest, and Parquet files of results. Each file appears whole or not at all.
+
+Rows reach `parts/` while the study runs, and are gathered into one file when it stops.
+"""
+
+import contextlib
+import functools
+import json
+import os
+import platform
+import uuid
+from collections.abc import Callable, Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import IO, Any
+
+import filelock
+import pandas as pd
+import pyarrow.parquet
+
+FORMAT_VERSION = 1
+KEYS = ["_condition", "replicate", "_analysis"]
+_MANIFEST = "manifest.json"
+_RESULTS = "replicates.parquet"
+_PARTS = "parts"
+_PACKAGES = ("ecotone", "numpy", "scipy", "pandas", "numba", "pyarrow", "joblib")
+
+
+@functools.cache
+def package_versions() -> dict[str, str]:
+    """The versions that results could depend on."""
+    return {"python": platform.python_version()} | {p: metadata.version(p) for p in _PACKAGES}
+
+
+def holds_study(folder: Path) -> bool:
+    """Whether writing a new study here would overwrite something."""
+    return any((folder / name).exists() for name in (_MANIFEST, _RESULTS, _PARTS))
+
+
+@contextlib.contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Lock a folder. The system frees the lock if this process is killed."""
+    lock = filelock.FileLock(folder / ".lock", timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise ValueError(
+            f"Another run is writing to {folder}. Wait for it, or choose another folder."
+        ) from None
+    except OSError as error:
+        raise ValueError(f"Cannot write to {folder}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    """It must name every condition and analysis before their rows are written."""
+    text = json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=2)
+    _write(folder, folder / _MANIFEST, lambda file: file.write(text.encode()))
+
+
+def add_part(folder: Path, rows: pd.DataFrame) -> None:
+    """Store some more rows."""
+    path = folder / _PARTS / f"{uuid.uuid4().hex}.parquet"
+    _write(folder, path, lambda file: rows.to_parquet(file, index=False))
+
+
+def gather(folder: Path, table: pd.DataFrame) -> None:
+    """Store every row in one file, in place of the parts."""
+    _write(folder, folder / _RESULTS, lambda file: table.to_parquet(file, index=False))
+    for part in _parts(folder):
+        part.unlink()
+    with contextlib.suppress(OSError):
+        (folder / _PARTS).rmdir()
+
+
+def has_parts(folder: Path) -> bool:
+    """Whether any rows are not yet gathered."""
+    return bool(_parts(folder))
+
+
+def read(folder: Path) -> tuple[dict[str, Any], list[pd.DataFrame]]:
+    """The manifest and the rows. After a kill, a row may stand in two of the tables."""
+    try:
+        _read_manifest(folder)
+        tables = []
+        # A running study may gather parts meanwhile, or add conditions, so the order matters.
+        for part in _parts(folder):
+            with contextlib.suppress(FileNotFoundError):
+                tables.append(pd.read_parquet(part))
+        if (folder / _RESULTS).exists():
+            names = pyarrow.parquet.read_schema(folder / _RESULTS).names
+            tables.append(pd.read_parquet(folder / _RESULTS, columns=names[names.index(KEYS[0]) :]))
+        return _read_manifest(folder), tables
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"Cannot open the study in {folder}: {error}.") from None
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    stored = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
+    if (version := stored["format_version"]) != FORMAT_VERSION:
+        raise ValueError(
+            f"it has format version {version}, and this ecotone reads {FORMAT_VERSION}. "
+            "Upgrade ecotone"
+        )
+    return {key: stored[key] for key in ("seed", "grid", "methods", "functions", "versions")}
+
+
+def _parts(folder: Path) -> list[Path]:
+    return sorted((folder / _PARTS).glob("*.parquet"))
+
+
+def _write(folder: Path, path: Path, write: Callable[[IO[bytes]], object]) -> None:
+    draft = folder / ".draft"
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with draft.open("wb") as file:
+            write(file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(
+            error.errno,
+            f"Cannot write to {folder}: {error.strerror or error}. What it holds is safe, and the "
+            "same call will resume from there",
+        ) from None
