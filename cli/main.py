@@ -1,6 +1,7 @@
 """The ecotone command. Numerical libraries load only once a command runs."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -91,6 +92,67 @@ def audit(
 
 
 @app.command()
+def analyse(
+    cells: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Cell tables, or a folder of them. [default: a simulated cohort]"),
+    ] = None,
+    clinical: Annotated[
+        Path | None, typer.Option(help="A table with a row for each sample or patient.")
+    ] = None,
+    join: Annotated[
+        list[Path] | None, typer.Option(help="A table of cells' types or markers. Repeatable.")
+    ] = None,
+    columns: options.Columns = None,
+    pixel_size: options.PixelSize = None,
+    encoding: Annotated[str | None, typer.Option(help="If not Unicode, such as cp1252.")] = None,
+    radius: Annotated[
+        float | None, typer.Option(help="Cells this close are neighbours. [default: 20 µm]")
+    ] = None,
+    niches: Annotated[int, typer.Option(help="How many niches to fit.")] = 4,
+    domains: Annotated[int, typer.Option(help="How many domains to find.")] = 5,
+    marker: Annotated[
+        list[str] | None, typer.Option(help="A marker's column. Repeatable. [default: all]")
+    ] = None,
+    group: Annotated[
+        list[str] | None, typer.Option(help="A column of groups. Repeatable. [default: all]")
+    ] = None,
+    survival: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="TIME EVENT", help="Their columns; an event is 1, and censoring 0."),
+    ] = None,
+    seed: options.Seed = 0,
+    out: Annotated[
+        Path | None, typer.Option(help="The results' folder. [default: a new one]")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace its results.")] = False,
+) -> None:
+    """Niches, colocalisation, domains, groups and survival, as tables and a report."""
+    from ..simulate.example import example_cohort
+    from .analyse import run_analysis
+
+    reading = {"clinical": clinical, "pixel_size": pixel_size, "encoding": encoding}
+    if not cells and (join or columns or any(value is not None for value in reading.values())):
+        raise ValueError("Those options describe a cell table. Name one.")
+    run_analysis(
+        lambda: (
+            options.read(cells, columns, join=join or (), variables=marker or None, **reading)
+            if cells
+            else example_cohort(rng=0)
+        ),
+        out,
+        overwrite,
+        n_niches=niches,
+        n_domains=domains,
+        markers=marker or None,
+        groups=group or None,
+        survival=survival,
+        seed=seed,
+        **({} if radius is None else {"radius": radius}),
+    )
+
+
+@app.command()
 def reproduce(
     data: Annotated[
         Path | None, typer.Option(help="The folder of the papers' data. [default: $ECOTONE_DATA]")
@@ -105,10 +167,15 @@ def reproduce(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command. Bad input gets one line and exit status 2."""
     try:
-        sys.exit(app(arguments, prog_name="ecotone", standalone_mode=False) or 0)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(message)
+            sys.exit(app(arguments, prog_name="ecotone", standalone_mode=False) or 0)
     except typer.Abort:
         sys.exit(130)
     except (typer.TyperException, ValueError, OSError, ImportError) as error:
-        message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
-        print(f"ecotone: {' '.join(message.split())}", file=sys.stderr)
+        _say(error.format_message() if isinstance(error, typer.TyperException) else error)
         sys.exit(2)
+
+
+def _say(message: object) -> None:
+    print(f"ecotone: {options.in_their_words(' '.join(str(message).split()))}", file=sys.stderr)

@@ -1,6 +1,7 @@
 """Options that several commands share, and what they stand for."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -42,14 +43,23 @@ Out = Annotated[
 ]
 
 
-def read(path: Path, columns: list[str] | None, **options: Any) -> "Cells":
+def in_their_words(message: str) -> str:
+    """A message with the reader's keywords as the options that stand for them."""
+    message = message.replace("sample=False", "--column sample=")
+    message = message.replace(", to read_cells or as_cells", "")
+    message = re.sub(rf"\b(with|and|[Pp]ass) ({'|'.join(_ROLES)})=", r"\1 --column \2=", message)
+    return message.replace("encoding=", "--encoding ").replace("pixel_size", "--pixel-size")
+
+
+def read(path: Path | list[Path], columns: list[str] | None, **options: Any) -> "Cells":
     """Read cells, with any --column options."""
     from ..tissue import checks
     from ..tissue.readers import read_cells
 
-    names = {role: name for role, _, name in (each.partition("=") for each in columns or ())}
-    for role in names:
+    names: dict[str, Any] = {}
+    for role, _, name in (each.partition("=") for each in columns or ()):
         checks.one_of("--column's role", role, _ROLES)
+        names[role] = name or (False if role == "sample" else None)
     return read_cells(path, **names, **options)
 
 

@@ -18,11 +18,15 @@ def console() -> Console:
     return Console(markup=False, highlight=False, emoji=False)
 
 
+def new_folder(name: str) -> Path:
+    """The first of name, name-2, name-3… that does not exist."""
+    names = (f"{name}-{n}" if n > 1 else name for n in itertools.count(1))
+    return next(Path(each) for each in names if not Path(each).exists())
+
+
 def results_folder(out: Path | None, name: str, resumable: str) -> Path:
     """The given folder or a new one. Results there must be of a study that can go on."""
-    if out is None:
-        names = (f"{name}-{n}" if n > 1 else name for n in itertools.count(1))
-        return next(Path(each) for each in names if not Path(each).exists())
+    out = out or new_folder(name)
     taken = any((out / file).exists() for file in ("summary.csv", "report.html"))
     if taken and not (out / resumable).exists():
         raise ValueError(f"{out} already holds results. Choose another --out, or delete it.")
@@ -49,4 +53,6 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         )
 
     text = {name: table[name].map(as_text) for name in table if table[name].dtype.kind == "O"}
-    table.assign(**text).rename(columns=as_text).to_csv(path, index=False)
+    content = table.assign(**text).rename(columns=as_text).to_csv(index=False)
+    # Without a byte-order mark, Excel garbles accents.
+    path.write_bytes(content.encode("utf-8" if content.isascii() else "utf-8-sig"))

@@ -44,6 +44,8 @@ from .niches.sites import Sites as Sites
 from .niches.sites import scan_radii as scan_radii
 from .niches.sites import site_densities as site_densities
 from .niches.structure import niche_test as niche_test
+from .overview.analysis import Analysis as Analysis
+from .overview.analysis import analyse as analyse
 from .pair_correlation.curves import Curve as Curve
 from .pair_correlation.envelopes import envelope_test as envelope_test
 from .pair_correlation.k_function import cross_k as cross_k

@@ -1,3 +1,4 @@
+from .analysis_report import analysis_report as analysis_report
 from .audit_report import audit_report as audit_report
 from .audits import audit_rates as audit_rates
 from .audits import scoreboard as scoreboard

@@ -8,10 +8,10 @@ import jinja2
 from matplotlib.figure import Figure
 
 
-def embedded(figure: Figure) -> str:
+def embedded(figure: Figure, dpi: int = 200) -> str:
     """A figure as the source of an image element."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=200, metadata={"Software": None})
+    figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 

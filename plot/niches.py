@@ -131,13 +131,14 @@ def niche_compositions(
 
 
 def association_heatmap(
-    associations: pd.DataFrame, *, most: int = 40, ax: Axes | None = None
+    associations: pd.DataFrame, *, value: str = "rho", most: int = 40, ax: Axes | None = None
 ) -> Axes:
-    """ρ from `niche_phenotypes`, with a dot for each hit. Untested entries are grey.
+    """`niche_phenotypes`'s "rho" or "patient_rho", with a dot for each hit. Untested is grey.
 
     The `most` phenotypes with a hit, or else with the largest ρ, are shown.
     """
-    table = associations.assign(rho=associations["rho"].where(associations["pvalue"].notna()))
+    checks.one_of("value", value, ("rho", "patient_rho"))
+    table = associations.assign(rho=associations[value].where(associations["pvalue"].notna()))
     groups = table.groupby(["cell_type", "marker"], sort=False)
     best = groups[["hit", "rho"]].max().sort_values(["hit", "rho"], ascending=False)
     shown = best.index[: min(most, best["hit"].sum() or most)].sort_values()

@@ -9,6 +9,7 @@ from .compose import superpose as superpose
 from .compose import thin as thin
 from .distance_marks import add_distance_mark as add_distance_mark
 from .distance_marks import line_pattern as line_pattern
+from .example import example_cohort as example_cohort
 from .faults import merge_cells as merge_cells
 from .faults import mislabel as mislabel
 from .faults import sample_fields as sample_fields

@@ -105,6 +105,7 @@ def add_markers(
     standard deviation `batch_sd`, and scales the `noise` by a log-normal one with half that.
     """
     cells = as_cells(cells)
+    checks.whole("The number of cells", len(cells))
     rng, shape = (
         np.random.default_rng(rng),
         (len(cells.types), checks.whole("n_markers", n_markers)),

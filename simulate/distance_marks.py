@@ -11,9 +11,12 @@ from ..tissue import checks
 from ..tissue.arrays import Seed
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
+from ..tissue.units import Microns
 from ..tissue.windows import Rectangle
 from .fields import add_field_mark
 from .points import image_in, uniform_points
+
+_FIELD_SCALE = Microns(50)
 
 
 def line_pattern(shape: Literal["linear", "squared"] = "linear", *, rng: Seed = None) -> Cells:
@@ -42,7 +45,7 @@ def add_distance_mark(
     reach: float,
     noise: float = 1.0,
     field_sd: float = 0.0,
-    field_scale: float = 50.0,
+    field_scale: float = _FIELD_SCALE,
     rng: Seed = None,
 ) -> Cells:
     """Add a mark between 0 and 1 that is higher (or with negative strength, lower) near a type.

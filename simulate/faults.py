@@ -12,7 +12,7 @@ from ..tissue import checks
 from ..tissue.arrays import Ints, Seed
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
-from ..tissue.neighbours import index_points, list_neighbours
+from ..tissue.neighbours import neighbour_pairs
 from ..tissue.windows import Outline, Rectangle, Window
 
 _PLACES_TRIED = 1000
@@ -147,13 +147,7 @@ def _fields(
 
 def _touching(cells: Cells, reach: float) -> tuple[Ints, Ints]:
     """Every ordered pair of different cells of one sample within reach."""
-    reach, pairs = checks.positive("reach", reach), [np.empty((2, 0), np.int64)]
-    for rows in cells.sample_rows:
-        index = index_points(cells.x[rows], cells.y[rows], reach)
-        starts, places = list_neighbours(index, cells.x[rows], cells.y[rows], reach)
-        pairs.append(np.stack([np.repeat(rows, np.diff(starts)), rows[index.order[places]]]))
-    one, other = np.hstack(pairs)
-    return one[one != other], other[one != other]
+    return neighbour_pairs(cells.x, cells.y, cells.sample_rows, checks.positive("reach", reach))
 
 
 def _record(cells: Cells, name: str, **details: object) -> Cells:

@@ -13,6 +13,7 @@ from ..tissue.bumps import TAPS, bump
 from ..tissue.cells import Cells
 from ..tissue.compiled import kernel
 from ..tissue.convert import CellsLike, as_cells
+from ..tissue.units import checked_length
 from ..tissue.windows import Bounds, WindowLike, as_window
 from .points import DEFAULT_WINDOW, check_size
 
@@ -65,6 +66,7 @@ def add_field_mark(
     cells = as_cells(cells)
     rng = np.random.default_rng(rng)
     sd, noise = checks.number("sd", sd, 0), checks.number("noise", noise, 0)
+    scale = checked_length("scale", scale, cells) if sd else checks.positive("scale", scale)
     values = rng.normal(0, noise, len(cells))
     for window, rows in zip(cells.windows.values(), cells.sample_rows, strict=True):
         field = gaussian_field(scale, window=window, rng=rng)

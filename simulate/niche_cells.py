@@ -11,12 +11,15 @@ from ..tissue import checks
 from ..tissue.arrays import Seed
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
+from ..tissue.units import Microns
 from ..tissue.windows import WindowLike, as_window
 from . import breast_niches
 from .cohorts import cohort
 from .fields import add_field_mark
 from .niche_maps import NicheMap, niche_map
 from .points import DEFAULT_WINDOW, image_in, poisson_points
+
+_FIELD_SCALE = Microns(100)
 
 
 def default_composition() -> pd.DataFrame:
@@ -94,7 +97,7 @@ def add_niche_marker(
     weights: pd.DataFrame | None = None,
     noise: float = 1.0,
     field_sd: float = 0.0,
-    field_scale: float = 100.0,
+    field_scale: float = _FIELD_SCALE,
     patient_sd: float = 0.0,
     rng: Seed = None,
 ) -> Cells:

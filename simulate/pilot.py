@@ -1,5 +1,6 @@
 """Tissue built from real images, in which two types are known not to interact."""
 
+import dataclasses
 import math
 from collections.abc import Hashable
 from typing import Literal
@@ -13,11 +14,13 @@ from ..tissue.cells import ONLY_SAMPLE, Cells
 from ..tissue.convert import CellsLike, as_cells
 from ..tissue.neighbours import count_neighbours, index_points
 from ..tissue.spacing import cell_spacing, index_by_spacing
+from ..tissue.units import Microns, checked_length
 from ..tissue.windows import EstimatedWindow
 from .cohorts import assemble
 from .planting import plant_attraction
 from .points import BACKGROUND
 
+_REACH = Microns(15)
 _PAINT_REACH = 2.0  # in cell spacings; stops a cell beside a hole from painting the whole hole
 
 
@@ -29,7 +32,7 @@ def from_pilot(
     n_patients: int = 1,
     images_per_patient: int = 1,
     strength: float = 0.0,
-    reach: float = 15.0,
+    reach: float = _REACH,
     mix: Literal["paint", "overlay", "union"] = "paint",
     move: bool = True,
     min_cells: int = 1,
@@ -50,6 +53,7 @@ def from_pilot(
     been used.
     """
     cells, rng = as_cells(pilot, marks=()), np.random.default_rng(rng)
+    reach = checked_length("reach", reach, cells) if strength else reach
     checks.whole("n_patients", n_patients)
     checks.whole("images_per_patient", images_per_patient)
     checks.one_of("mix", mix, ("paint", "overlay", "union"))
@@ -73,7 +77,7 @@ def from_pilot(
             [_mix(cells, i, j, code_a, code_b, mix, move, rng) for i, j in zip(*own, strict=True)]
         )
         settings.append({"host": host, "donor": donor})
-    null = assemble(images, settings, f"pilot {mix}")
+    null = dataclasses.replace(assemble(images, settings, f"pilot {mix}"), unit=cells.unit)
     return plant_attraction(null, a, b, strength=strength, reach=reach, rng=rng)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..tissue import checks
 from ..tissue.arrays import Bools, Floats, Seed
 from ..tissue.cells import Cells
+from ..tissue.units import MICRONS
 from ..tissue.windows import Rectangle, Window
 from .cohorts import cohort
 from .compose import label_by_odds, label_randomly, superpose, thin
@@ -164,5 +165,5 @@ def scenario(
         patient=patient,
         rng=rng,
     )
-    named = dataclasses.replace(null, truth={**null.truth, "name": tissue})
+    named = dataclasses.replace(null, truth={**null.truth, "name": tissue}, unit=MICRONS)
     return plant_attraction(named, "A", "B", strength=strength, reach=reach, rng=rng)

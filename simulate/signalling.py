@@ -10,7 +10,10 @@ from ..tissue.arrays import Floats, Seed
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
 from ..tissue.neighbours import index_points, list_neighbours
+from ..tissue.units import Microns, checked_length
 from .fields import add_field_mark
+
+_REACH, _SCALE = Microns(20), Microns(40)
 
 
 def add_ligand_receptor(
@@ -19,12 +22,12 @@ def add_ligand_receptor(
     b: Hashable,
     *,
     coupling: float = 0.0,
-    reach: float = 20.0,
+    reach: float = _REACH,
     mean_count: float = 3.0,
     noise: float = 0.5,
     field_sd: float = 0.0,
     depth_sd: float = 0.0,
-    scale: float = 40.0,
+    scale: float = _SCALE,
     mean_total: float = 200.0,
     rng: Seed = None,
 ) -> Cells:
@@ -40,7 +43,9 @@ def add_ligand_receptor(
     cells = as_cells(cells)
     generator, is_a, is_b = np.random.default_rng(rng), cells.is_type(a), cells.is_type(b)
     checks.number("coupling", coupling)
-    reach, mean_count = checks.positive("reach", reach), checks.positive("mean_count", mean_count)
+    checks.positive("mean_count", mean_count)
+    reach = checked_length("reach", reach, cells) if coupling else checks.positive("reach", reach)
+    scale = checked_length("scale", scale, cells) if field_sd or depth_sd else float(scale)
 
     def log_rate(sd: float, white: float) -> Floats:
         return add_field_mark(cells, "", scale=scale, sd=sd, noise=white, rng=generator).marks[""]

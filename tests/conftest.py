@@ -1,4 +1,5 @@
 import os
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numba
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ecotone.cli.main import main
 from ecotone.tissue import compiled, read_cells
 
 matplotlib.use("Agg")
@@ -45,3 +47,17 @@ def threads(monkeypatch):
             yield
 
     return use
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        captured = capsys.readouterr()
+        return stop.value.code, " ".join(captured.out.split()), captured.err
+
+    return call

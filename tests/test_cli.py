@@ -31,20 +31,6 @@ z = { function = "own_study:z_test" }
 """
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-
-    def call(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        captured = capsys.readouterr()
-        return stop.value.code, " ".join(captured.out.split()), captured.err
-
-    return call
-
-
 def test_the_built_in_study_never_overwrites(run, tmp_path):
     quick = "power", "--replicates", 3, "--sizes", "1,2", "--effects", 0.3, "--jobs", 1
     assert [run(*quick)[0], run(*quick)[0]] == [0, 0]
@@ -53,6 +39,10 @@ def test_the_built_in_study_never_overwrites(run, tmp_path):
     assert (first["n"] + first["n_failed"]).tolist() == [3] * 16
     report = (tmp_path / "ecotone-power" / "report.html").read_text(encoding="utf-8")
     assert report.count('src="data:image/png') == report.count("src=") == 3
+    assert "holds another study" in run(*quick, "--seed", 9, "--out", "ecotone-power")[2]
+    assert run(*quick, "--replicates", 4, "--out", "ecotone-power")[0] == 0
+    assert pd.read_csv("ecotone-power/summary.csv")["n"].max() == 4
+    (tmp_path / "ecotone-power" / "manifest.json").unlink()
     assert "already holds results" in run(*quick, "--out", "ecotone-power")[2]
 
 
@@ -85,7 +75,7 @@ def test_a_pilot_of_one_image(run):
     frame.assign(x=frame["x"] / 1000, y=frame["y"] / 1000, Class=frame["cell_type"]).to_csv(
         "pilot.csv"
     )
-    assert "may not suit its unit" in run(*pilot)[2]
+    assert "needs µm, but cells lie 0.01" in run(*pilot)[2]
 
 
 SCENARIO = '[generate]\nfunction = "scenario"\n'
@@ -123,6 +113,12 @@ def test_a_bad_study_file_gets_one_line_and_leaves_nothing(run, tmp_path, text, 
         "power --pilot absent",
         "power --replicates x",
         "powr",
+        "audit absent:test",
+        "audit json",
+        "audit --kind colocalization",
+        "analyse absent.csv",
+        "analyse --clinical absent.csv",
+        "reproduce --data absent",
     ],
 )
 def test_bad_arguments_get_one_line(run, arguments):
@@ -135,6 +131,11 @@ def test_bad_arguments_get_one_line(run, arguments):
     [
         ("from ecotone.cli.main import app; app(['--help'], standalone_mode=False)", "numpy"),
         ("from ecotone.methods import colocalisation_test", "pandas matplotlib statsmodels"),
+        (
+            "from ecotone.methods import logrank_test, spearman, strimmer_fdr",
+            "sklearn cvxpy lifelines matplotlib dask distributed",
+        ),
+        ("from ecotone.tissue import read_cells", "numba scipy anndata openpyxl"),
     ],
 )
 def test_imports_stay_light(code, unwanted):
@@ -149,3 +150,35 @@ def test_every_built_in_study_runs(run, name):
     smaller += ["--effects", plan.grid[plan.effect][-1]] if plan.effect else []
     assert run("power", name, "--replicates", 2, "--jobs", 1, "--out", "out", *smaller)[0] == 0
     assert (pd.read_csv("out/summary.csv")["n"] == 2).all()
+
+
+OWN_TESTS = """
+from scipy import stats
+
+def sound(table, rng):
+    return stats.kendalltau(table["A"], table["B"])
+
+def liberal(table, rng):
+    return sound(table, rng).pvalue / 8
+"""
+
+
+def test_an_audit_of_the_users_own_test(run, tmp_path):
+    (tmp_path / "own_tests.py").write_text(OWN_TESTS)
+    options = "--kind", "independent-rows", "--replicates", 40, "--jobs", 1
+    status, printed, _ = run("audit", "own_tests:sound", *options)
+    assert (status, "sound passes" in printed) == (0, True)
+    status, printed, _ = run("audit", "own_tests:liberal", *options, "--out", "out")
+    assert (status, "too many false positives" in printed) == (1, True)
+    assert "liberal" in set(pd.read_csv("out/summary.csv")["verdict"])
+    assert (tmp_path / "out" / "report.html").read_text(encoding="utf-8").count("<img") == 2
+
+
+def test_the_scoreboard_on_a_scheduler(run, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp"}
+    with distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
+        options = "--kind", "survival", "--replicates", 8, "--scheduler", cluster.scheduler_address
+        status, printed, error = run("audit", *options, "--out", "out")
+    assert (status, "logrank_test" in printed) == (0, True), error
+    assert "4 of 4 default tests pass" in (tmp_path / "out" / "report.html").read_text("utf-8")

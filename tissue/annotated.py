@@ -96,15 +96,10 @@ def annotate_neighbours(adata: Any, radius: float, *, overwrite: bool = False) -
     `obsp["spatial_connectivities"]` and `obsp["spatial_distances"]`."""
     from scipy import sparse
 
-    from .neighbours import index_points, list_neighbours
+    from .neighbours import neighbour_pairs
 
     cells, radius = as_cells(adata, marks=(), typed=False), checks.positive("radius", radius)
-    pairs = [np.empty((2, 0), np.int64)]
-    for rows in cells.sample_rows:
-        index = index_points(cells.x[rows], cells.y[rows], radius)
-        starts, places = list_neighbours(index, cells.x[rows], cells.y[rows], radius)
-        pairs.append(np.stack([np.repeat(rows, np.diff(starts)), rows[index.order[places]]]))
-    i, j = np.concatenate([each[:, each[0] != each[1]] for each in pairs], axis=1)
+    i, j = neighbour_pairs(cells.x, cells.y, cells.sample_rows, radius)
     distances = np.hypot(cells.x[i] - cells.x[j], cells.y[i] - cells.y[j])
     for name, values in (("connectivities", np.ones(len(i))), ("distances", distances)):
         graph = sparse.csr_matrix((values, (i, j)), shape=(len(cells),) * 2)

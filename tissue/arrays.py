@@ -16,3 +16,10 @@ def frozen(array: Array) -> Array:
     """Make an array that the caller owns read-only, and return it."""
     array.flags.writeable = False
     return array
+
+
+def rows_of(values: Array, rows: Ints) -> Array:
+    """`values[rows]` for rising rows, without a copy where they are one run."""
+    if len(rows) and rows[-1] - rows[0] + 1 == len(rows):
+        return values[rows[0] : rows[-1] + 1]
+    return values[rows]

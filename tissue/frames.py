@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from . import checks
-from .arrays import Array, Floats, Ints
+from .arrays import Array, Floats, Ints, rows_of
 from .cells import ONLY_SAMPLE, Cells, group_rows
 from .windows import EstimatedWindow, Window, WindowLike, as_window
 
@@ -120,7 +120,9 @@ def encode_with_gaps(labels: Any) -> tuple[Ints, tuple[Hashable, ...]]:
     if len(names) == 1 and len(codes) and codes.min() == 0:
         return np.zeros(len(codes), np.int64), (names[0],)
     used = np.zeros(len(names) + 1, np.bool_)  # a category may have no cells
-    used[codes] = True
+    used[codes[::97]] = True
+    if not used[:-1].all():
+        used[codes] = True
     order = sorted(np.flatnonzero(used[:-1]).tolist(), key=lambda i: _numbers_then_text(names[i]))
     places = np.full(len(names) + 1, -1)
     places[order] = np.arange(len(order))
@@ -191,10 +193,11 @@ def _by_sample(argument: str, given: Mapping[Any, Any], samples: list[Hashable])
 def _windows(
     window: WindowLike | None, x: Floats, y: Floats, rows: dict[Hashable, Ints]
 ) -> dict[Hashable, Window]:
-    if window is None and len(rows) == 1:
-        return dict.fromkeys(rows, EstimatedWindow(x, y))
     if window is None:
-        return {name: EstimatedWindow(x[where], y[where]) for name, where in rows.items()}
+        return {
+            name: EstimatedWindow(rows_of(x, where), rows_of(y, where))
+            for name, where in rows.items()
+        }
     if isinstance(window, Mapping):
         given = [as_window(each) for each in _by_sample("window", window, list(rows))]
     else:

@@ -5,6 +5,7 @@ separated cores cost nothing. The sort also gives an order that does not depend 
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -115,6 +116,10 @@ def _count(index: PointIndex, x: Floats, y: Floats, radius: float) -> Ints:
 
 def list_neighbours(index: PointIndex, x: Floats, y: Floats, radius: float) -> tuple[Ints, Ints]:
     """Neighbours of point i, as places in search order, are `places[starts[i]:starts[i + 1]]`."""
+    if len(x) * len(index.x) > MAX_STORED_PAIRS:  # judged by a few first, so as to refuse at once
+        few = slice(None, None, 1 + len(x) // 256)
+        likely = len(x) * count_neighbours(index, x[few], y[few], radius).mean()
+        _check_pairs(int(likely), MAX_STORED_PAIRS, radius)
     starts = np.zeros(len(x) + 1, np.int64)
     np.cumsum(count_neighbours(index, x, y, radius), out=starts[1:])
     _check_pairs(int(starts[-1]), MAX_STORED_PAIRS, radius)
@@ -127,6 +132,19 @@ def _list(index: PointIndex, x: Floats, y: Floats, radius: float, starts: Ints) 
     for i in range(len(x)):
         find_neighbours(index, x[i], y[i], radius, places[starts[i] :])
     return places[:-1]
+
+
+def neighbour_pairs(
+    x: Floats, y: Floats, samples: Iterable[Ints], radius: float
+) -> tuple[Ints, Ints]:
+    """Every ordered pair of different points within `radius`, among each sample's rows."""
+    pairs = [np.empty((2, 0), np.int64)]
+    for rows in samples:
+        index = index_points(x[rows], y[rows], radius)
+        starts, places = list_neighbours(index, x[rows], y[rows], radius)
+        pairs.append(np.stack([np.repeat(rows, np.diff(starts)), rows[index.order[places]]]))
+    one, other = np.hstack(pairs)
+    return one[one != other], other[one != other]
 
 
 def check_work(index: PointIndex, radius: float) -> None:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .arrays import Floats, Ints
+from .arrays import Floats, Ints, rows_of
 from .cells import Cells
 from .headers import names_images
 
-_SEEN = 20_000
+_SEEN = 10_000
 _FEWEST_IN_AN_IMAGE = 5
 _MOST_JUDGED = 4  # samples; the largest
 _MEND = "If they are one image, pass sample=False."
@@ -44,20 +44,20 @@ def warn_of_pooling(cells: Cells, cell_id: str | None) -> None:
 def _signs(cells: Cells, cell_id: str | None) -> Iterator[str]:
     for rows in _judged(list(cells.sample_rows)):
         x, y, types = cells.x[rows], cells.y[rows], cells.type_codes[rows]
-        changes = {name: v[rows[1:]] != v[rows[:-1]] for name, v in cells.marks.items()}
+        changes = {repr(name): v[rows[1:]] != v[rows[:-1]] for name, v in cells.marks.items()}
         for name, values in (
             ("x", cells.x),
             ("y", cells.y),
             (cell_id, cells.marks.get(cell_id or "")),
         ):
             if values is not None and values.dtype.kind in "iuf":
-                changes[f"{name} starting again"] = _restarts(values[rows].astype(float))
+                changes[f"{name!r} starting again"] = _restarts(values[rows].astype(float))
         for cause, change in changes.items():
             in_blocks = 0 < change.sum() < len(rows) / 20 and not _sorted_by_type(types)
             if in_blocks and _overlap(x, y, np.append(0, change.cumsum())):
                 yield f"Blocks of rows, parted by {cause}, lie over one another."
     for rows in sorted(cells.sample_rows, key=len)[-_MOST_JUDGED:]:
-        x, y = (v if len(rows) == len(v) else v[rows] for v in (cells.x, cells.y))
+        x, y = rows_of(cells.x, rows), rows_of(cells.y, rows)
         if len(x) > _SEEN:  # a strip at one side is enough to judge by
             strip = x <= np.quantile(x[:: len(x) // _SEEN], _SEEN / len(x))
             x, y = x[strip], y[strip]
@@ -86,4 +86,4 @@ def _overlap(x: Floats, y: Floats, labels: Any) -> bool:
     strips = np.argsort(np.argsort(x, kind="stable")) // math.ceil(math.sqrt(len(x)))
     path = codes[np.lexsort((np.where(strips % 2, y, -y), strips))]
     at_random = 1 - np.square(np.bincount(codes + 1) / len(x)).sum()
-    return bool(np.mean(path[1:] != path[:-1]) > at_random * 0.6)
+    return bool(at_random > 0.05 and np.mean(path[1:] != path[:-1]) > at_random * 0.6)

@@ -23,6 +23,7 @@ from .reading.roles import (
     only_cells,
     position,
     types_by_rule,
+    with_joined,
 )
 from .units import MICRONS
 from .windows import WindowLike
@@ -90,15 +91,11 @@ def read_cells(
 
     for source in join if isinstance(join, list | tuple) else [join]:
         add(source, join_cells, table, samples, next(iter(roles.cell_id), None))
+    per_cell = list(table)  # a clinical "class" is no cell type
     if clinical is not None:
-        people = _patients(table, roles, samples, patient)
-        add(
-            clinical,
-            join_clinical,
-            {"sample": samples} | ({"patient": people} if people is not None else {}),
-        )
+        add(clinical, join_clinical, _units(table, roles, samples, patient))
     with blaming(parts[0].file):
-        final = find_roles(list(table), names, final=True)
+        final = with_joined(roles, names, per_cell, list(table))
     notes += [
         f"Took {role} from the joined {checks.listing(getattr(final, role))}."
         for role in ("cell_type", "patient")
@@ -110,7 +107,10 @@ def read_cells(
         if roles.unit == MICRONS and scale != 1:
             raise ValueError(f"{roles.format}'s coordinates are µm already. Leave out pixel_size.")
         notes.append(f"Each unit of the coordinates is {scale:g} µm.")
-    cells = _as_cells(table, final, samples, names, scale, window)
+    positions = {role: [part.positions[role] for part in parts] for role in "xy"}
+    columns = {r: v[0] if len(v) == 1 else np.concatenate(v) for r, v in positions.items()}
+    columns = {role: values if scale == 1 else scale * values for role, values in columns.items()}
+    cells = _as_cells(table, final, samples, columns, names, window)
     if sample is None and not roles.sample:
         warn_of_pooling(cells, next(iter(roles.cell_id), None))
     _log.info(source := " ".join(notes))
@@ -123,6 +123,7 @@ class _Part:
     file: str
     table: pd.DataFrame
     roles: Roles
+    positions: dict[str, Any]
 
 
 def _read_parts(files: list[Any], names: Names, options: Options) -> list[_Part]:
@@ -130,11 +131,10 @@ def _read_parts(files: list[Any], names: Names, options: Options) -> list[_Part]
     for file in files:
         with blaming(file):
             for name, table in open_tables(file, options).items():
-                roles = find_roles(list(table), names, final=False)
+                roles = find_roles(list(table), names)
                 table = only_cells(_distinct_columns(table), roles)
-                for role in "xy":  # so that an error names the file
-                    position(table, role, getattr(roles, role))
-                parts.append(_Part(name, str(file), table, roles))
+                positions = {role: position(table, role, getattr(roles, role)) for role in "xy"}
+                parts.append(_Part(name, str(file), table, roles, positions))
     if len({part.name for part in parts}) < len(parts):
         return [
             dataclasses.replace(p, name=p.file + "".join(p.name.partition("/")[1:])) for p in parts
@@ -187,23 +187,26 @@ def _stacked(parts: list[_Part], explicit: bool) -> tuple[pd.DataFrame, pd.Categ
     return pd.concat(tables, ignore_index=True), pd.api.types.union_categoricals(samples)
 
 
-def _patients(
+def _units(
     table: pd.DataFrame, roles: Roles, samples: pd.Categorical, given: Any
-) -> pd.Categorical | None:
+) -> dict[str, pd.Categorical]:
+    """Each cell's sample and, if it is known, its patient."""
     if roles.patient:
-        return label_column(table, roles.patient, _NO_NAME)
+        return {"sample": samples, "patient": label_column(table, roles.patient, _NO_NAME)}
     if isinstance(given, Mapping):
         by_text = {str(name): str(value) for name, value in given.items()}
-        return pd.Categorical(samples.map(by_text, na_action=None))
-    return None
+        return {"sample": samples, "patient": pd.Categorical(samples.map(by_text, na_action=None))}
+    return {"sample": samples}
 
 
 def _as_cells(
-    table: pd.DataFrame, roles: Roles, samples: Any, names: Names, scale: float, window: Any
+    table: pd.DataFrame,
+    roles: Roles,
+    samples: Any,
+    columns: dict[str, Any],
+    names: Names,
+    window: Any,
 ) -> Cells:
-    columns = {role: position(table, role, getattr(roles, role)) for role in "xy"}
-    if scale != 1:
-        columns = {role: scale * values for role, values in columns.items()}
     columns["sample"] = samples
     if isinstance(names.cell_type, Mapping):
         columns["cell_type"] = types_by_rule(table, names.cell_type)

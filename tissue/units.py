@@ -2,6 +2,7 @@
 
 import warnings
 
+from . import checks
 from .cells import Cells
 
 MICRONS, PIXELS, UNKNOWN = "µm", "px", "unknown"
@@ -24,10 +25,11 @@ def typical_spacing(cells: Cells) -> float:
     return cell_spacing(index_by_spacing(cells.x[rows], cells.y[rows]))
 
 
-def check_default(name: str, length: object, cells: Cells) -> None:
-    """If `length` is a default in µm, the cells must be in µm too."""
+def checked_length(name: str, length: float, cells: Cells) -> float:
+    """A positive length. If it is a default in µm, the cells must be in µm too."""
     if isinstance(length, Microns):
         require_microns(cells, f"The default {name} of {length!r}", f"Give {name} in their unit")
+    return checks.positive(name, length)
 
 
 def require_microns(cells: Cells, what: str, mend: str) -> None:

@@ -97,6 +97,8 @@ def braque_phenotypes(
     checks.whole("The number of cells", len(table), _UMAP_NEIGHBOURS + 1)
     checks.whole("max_clustered", max_clustered, 100)
     epsilon = checks.number("epsilon", epsilon, 0)
+    if not np.ptp(checks.numbers("markers", table, (2,)), axis=0).any():
+        raise ValueError("markers do not vary between cells, so they hold no phenotypes.")
 
     def divide(rows: Ints) -> tuple[Ints, Floats]:
         shrunk = lognormal_shrinkage(table.iloc[rows], rng=generator, **shrinkage).to_numpy()

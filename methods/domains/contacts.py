@@ -5,26 +5,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...tissue import checks
 from ...tissue.arrays import Seed
 from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike, aligned, as_cells, relabelled
 from ...tissue.frames import decode
+from ...tissue.units import Microns, checked_length
 from ..inference.groups import compare_groups
 from ..inference.pieces import prepare, region_labels
 from ..neighbourhoods.group_differences import patient_effects
 from ..neighbourhoods.pair_counts import count_pairs
 from ..neighbourhoods.pair_tables import all_pairs
 
+_CONTACT_RADIUS = Microns(40)
 
-def contacts(cells: CellsLike, labels: Any = None, *, radius: float = 40.0) -> pd.DataFrame:
+
+def contacts(
+    cells: CellsLike, labels: Any = None, *, radius: float = _CONTACT_RADIUS
+) -> pd.DataFrame:
     """For each pair of types, or of other `labels`: the links within `radius` (40 µm by default).
 
     `log_fold_change` is UTAG's ln(observed + 1) − ln(expected + 1). `expected` is the exact mean
     over shuffles of the labels within each image. It is NaN where a label is absent.
     """
-    cells, pieces = prepare(relabelled(cells, labels), checks.positive("radius", radius))
-    (a, b), counts = all_pairs(len(cells.types)), count_pairs(pieces, float(radius))
+    cells = relabelled(cells, labels)
+    radius = checked_length("radius", radius, cells)
+    cells, pieces = prepare(cells, radius)
+    (a, b), counts = all_pairs(len(cells.types)), count_pairs(pieces, radius)
     times = np.where(a == b, 2, 1)
     observed = counts.observed.sum(axis=0).ravel() // times
     expected = counts.expected.sum(axis=0).ravel() / times
@@ -34,13 +40,20 @@ def contacts(cells: CellsLike, labels: Any = None, *, radius: float = 40.0) -> p
 
 
 def compare_contacts(
-    cells: CellsLike, groups: Any, labels: Any = None, *, radius: float = 40.0, **options: Any
+    cells: CellsLike,
+    groups: Any,
+    labels: Any = None,
+    *,
+    radius: float = _CONTACT_RADIUS,
+    **options: Any,
 ) -> pd.DataFrame:
     """`compare_groups` on each patient's mean, over images, of the log fold changes of `contacts`.
 
     These also change with how large and how compact domains are. To set that aside, use
     `compare_colocalisation` on `cells.with_types(labels)`.
     """
+    cells = relabelled(cells, labels)
+    radius = checked_length("radius", radius, cells)
 
     def changes(patient: Cells) -> pd.Series:
         images = [
@@ -51,7 +64,7 @@ def compare_contacts(
         tables = pd.concat(contacts(patient.image(name), radius=radius) for name in images)
         return tables.groupby(["a", "b"], sort=False)["log_fold_change"].mean()
 
-    return compare_groups(patient_effects(relabelled(cells, labels), changes), groups, **options)
+    return compare_groups(patient_effects(cells, changes), groups, **options)
 
 
 def domain_agreement(
@@ -65,7 +78,9 @@ def domain_agreement(
     from sklearn import metrics
 
     labels, annotation = aligned(cells, labels, "labels"), aligned(cells, annotation, "annotation")
-    cells = as_cells(cells, marks=[name for name in (labels, annotation) if isinstance(name, str)])
+    cells = as_cells(
+        cells, marks=[name for name in (labels, annotation) if isinstance(name, str)], typed=False
+    )
     found, truth = (
         cells.with_types(labels).type_codes,
         region_labels(cells, annotation, "annotation")[0],

@@ -36,6 +36,7 @@ def combat(values: ArrayLike, batch: Any, *, keep: Any = None) -> Floats:
     such as cell types, are kept even where batches hold them in different proportions.
     """
     matrix = checks.numbers("values", values, (2,)).copy()
+    checks.whole("The number of rows", len(matrix))
     batches, kept = (None if v is None else encode(np.asarray(v))[0] for v in (batch, keep))
     if batches is None or any(v is not None and len(v) != len(matrix) for v in (batches, kept)):
         raise ValueError(f"batch and keep need a label for each of the {len(matrix):,} rows.")

@@ -93,7 +93,10 @@ def utag_domains(
     batch = aligned(cells, batch, "batch")
     by_sample = isinstance(batch, str) and batch == "sample"
     cells, pieces = prepare(
-        cells, radius, marks=[batch] if isinstance(batch, str) and not by_sample else ()
+        cells,
+        radius,
+        marks=[batch] if isinstance(batch, str) and not by_sample else (),
+        typed=False,
     )
     batches = (
         cells.sample_codes

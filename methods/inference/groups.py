@@ -34,8 +34,9 @@ def compare_groups(
 
     The groups may differ in variance. "welch" is Welch's t-test or, with covariates, least squares
     with HC2 errors. Skewed effects in a few patients make that liberal, so the default takes the
-    larger jackknife (HC3) errors. An effect that itself depends on abundance or on a type's own
-    clustering will differ when they do: for colocalisation, use `compare_colocalisation`.
+    larger jackknife (HC3) errors, and one degree of freedom less. An effect that itself depends on
+    abundance or on a type's own clustering will differ when they do: for colocalisation, use
+    `compare_colocalisation`.
 
     Examples
     --------
@@ -44,7 +45,7 @@ def compare_groups(
     >>> effects = pd.Series([5.0, 6, 7, 1, 2, 3], list("pqrstu"), name="mixing")
     >>> groups = dict(zip("pqrstu", ["responder"] * 3 + ["stable"] * 3))
     >>> compare_groups(effects, groups)[["estimate", "pvalue"]].round(4).to_numpy().tolist()
-    [[4.0, 0.0161]]
+    [[4.0, 0.028]]
     """
     check_options(alternative, 1)
     checks.one_of("method", method, ("calibrated", "welch"))
@@ -52,7 +53,7 @@ def compare_groups(
     checks.numbers("effects", table, (2,), missing=True)
     means = table.groupby(level=0, sort=False).mean()
     design = Design.of(list(means.index), groups, covariates, contrast)
-    fit = design.fit(means.to_numpy(float, na_value=np.nan), jackknife=method == "calibrated")
+    fit = design.fit(means.to_numpy(float, na_value=np.nan), cautious=method == "calibrated")
     names = means.columns.to_frame(index=False)
     if not isinstance(means.columns, pd.MultiIndex):
         names.columns = ["effect"]
@@ -131,7 +132,7 @@ class Design:
         return cls((names[0], names[1]), matrix, included)
 
     def fit(
-        self, values: Floats, least_variances: Floats | None = None, jackknife: bool = False
+        self, values: Floats, least_variances: Floats | None = None, cautious: bool = False
     ) -> Differences:
         """Regress every column. `least_variances` of the values put a floor under the errors."""
         known = ~np.isnan(values) & self.included[:, None]
@@ -149,12 +150,14 @@ class Design:
             if abs(inverse[0] @ x[:, 0] - 1) > 1e-8 or len(x) - leverage.sum() < 1.5:
                 continue
             terms = (inverse[0, :, None] * (y - x @ (inverse @ y))) ** 2
-            terms /= np.maximum(1 - leverage, 1e-4)[:, None] ** (1 + jackknife)
+            terms /= np.maximum(1 - leverage, 1e-4)[:, None] ** (1 + cautious)
             parts = np.array([terms[side].sum(axis=0) for side in sides])
             variance = parts.sum(axis=0)
             variance[variance <= 1e-24 * np.square(y).max(axis=0)] = np.nan
             freedom = np.array([[max(np.sum(1 - leverage[side]), 0.5)] for side in sides])
             estimate[own], df[own] = inverse[0] @ y, variance**2 / (parts**2 / freedom).sum(axis=0)
+            if cautious:
+                df[own] = np.maximum(df[own] - 1, 0.5)
             if least_variances is not None:
                 variance = np.maximum(
                     variance, inverse[0] ** 2 @ least_variances[np.ix_(rows, own)]

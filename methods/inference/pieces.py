@@ -49,13 +49,15 @@ def prepare(
     within: Within = None,
     marks: Sequence[str] = (),
     types: Mapping[str, Hashable] | None = None,
+    typed: bool = True,
 ) -> tuple[Cells, list[Piece]]:
     """Split cells into pieces, indexed for a radius if the statistic has one.
 
     `types` maps arguments' names to the only types that the pieces need to hold.
     """
     within = aligned(cells, within, "within")
-    cells = as_cells(cells, marks=[*marks, within] if isinstance(within, str) else marks)
+    marks = [*marks, within] if isinstance(within, str) else marks
+    cells = as_cells(cells, marks=marks, typed=typed)
     if len(cells) == 0:
         raise ValueError("cells is empty. Check the filter or the file that it came from.")
     niches = None if within is None else region_labels(cells, within, "within")[0]

@@ -64,7 +64,12 @@ def compare_colocalisation(
         totals, n_images = expected[:, own].sum(axis=1), len({pieces[i].sample for i in own})
         totals[:, totals[:2].min(axis=0) < _FEWEST_PAIRS * n_images] = np.nan
         ratios[:, patient] = observed[own].sum(axis=0) / totals
-        variances[:, patient] = (expected[:, own] * inflation[own]).sum(axis=1) / totals**2
+        # An image that is listed twice errs twice in the same way.
+        _, kind, copies = np.unique(
+            counts.observed[own], axis=0, return_inverse=True, return_counts=True
+        )
+        spread = expected[:, own] * inflation[own] * copies[kind.ravel(), None]
+        variances[:, patient] = spread.sum(axis=1) / totals**2
     fits = [design.fit(*way) for way in zip(ratios, variances, strict=True)]
     pvalues = choose_tail(np.max([fit.tails() for fit in fits], axis=0), alternative)
     weakest = np.nan_to_num([abs(fit.estimate) / fit.se for fit in fits]).argmin(axis=0)

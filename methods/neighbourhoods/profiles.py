@@ -11,13 +11,15 @@ from scipy.spatial import KDTree
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints
 from ...tissue.compiled import kernel, over_threads
-from ...tissue.convert import CellsLike, row_labels
+from ...tissue.convert import CellsLike, as_cells, row_labels
 from ...tissue.frames import decode
 from ...tissue.neighbours import PointIndex, count_neighbours, find_neighbours, index_points
+from ...tissue.units import Microns, checked_length
 from ..inference.pieces import Piece, prepare
 from ..niches.densities import kernel_sums
 from .pair_tables import all_pairs
 
+_COUNT_RADIUS = Microns(75)
 _QUERIES_AT_ONCE = 1 << 22
 _EXACT_CUT = 8.0  # standard deviations, past which a term is under 1e-13
 
@@ -59,11 +61,12 @@ def neighbourhood_profiles(
 
 
 def neighbour_counts(
-    cells: CellsLike, a: Hashable, b: Hashable, *, radius: float = 75.0
+    cells: CellsLike, a: Hashable, b: Hashable, *, radius: float = _COUNT_RADIUS
 ) -> pd.Series:
     """For each `a` cell, zeros included, the other `b` cells within `radius` (75 µm by default)."""
-    radius = checks.positive("radius", radius)
-    tissue, pieces = prepare(cells, radius)
+    tissue = as_cells(cells, marks=())
+    radius = checked_length("radius", radius, tissue)
+    tissue, pieces = prepare(tissue, radius, types={"a": a, "b": b})
     code_a, code_b = tissue.type_code(a, "a"), tissue.type_code(b, "b")
     counts = np.zeros(len(tissue), np.int64)
     for piece in pieces:
@@ -111,7 +114,7 @@ def cell_density(
     is in cells per unit area.
     """
     width = checks.positive("bandwidth", bandwidth) / math.sqrt(2)
-    tissue, pieces = prepare(cells, _EXACT_CUT * width if exact else None)
+    tissue, pieces = prepare(cells, _EXACT_CUT * width if exact else None, typed=types is not None)
     names = tissue.types if types is None else checks.several(types)
     wanted = np.isin(np.arange(len(tissue.types)), [tissue.type_code(n, "types") for n in names])
     values = np.empty(len(tissue))

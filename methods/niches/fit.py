@@ -20,7 +20,7 @@ from ..inference.resampling import Method
 from ..simplex.archetypes import MAX_ARCHETYPES, Archetypes, fit_archetypes
 from ..simplex.components import Components
 from ..simplex.unmixing import unmix
-from .sites import Sites, site_densities
+from .sites import SITE_RADIUS, Sites, site_densities
 
 _TILE = 6  # radii; sites in different tiles share few cells
 _SPLITS = 10
@@ -77,7 +77,7 @@ def fit_niches(
     cells: CellsLike,
     k: int,
     *,
-    radius: float = 25.0,
+    radius: float = SITE_RADIUS,
     sites: Any = None,
     sampling_intensity: float | None = None,
     method: Method = "calibrated",

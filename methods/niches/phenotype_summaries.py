@@ -76,7 +76,7 @@ def phenotype_clusters(
     from sklearn import cluster, linear_model, metrics, model_selection, preprocessing
 
     names, index = pd.DataFrame(weights).columns, pd.DataFrame(markers).index
-    scores = preprocessing.scale(checks.numbers("markers", markers, (2,)))
+    scores = checks.numbers("markers", markers, (2,))
     targets = checks.numbers("weights", weights, (2,))
     if len(targets) != len(scores) or len(scores) < 5:
         raise ValueError(
@@ -84,7 +84,7 @@ def phenotype_clusters(
             f"but have {len(scores)} and {len(targets)}."
         )
     checks.whole("n_clusters", n_clusters, 1, min(len(scores), _MOST_FOR_WARD))
-    rng = np.random.default_rng(rng)
+    rng, scores = np.random.default_rng(rng), preprocessing.scale(scores)
     chosen = np.sort(rng.permutation(len(scores))[:_MOST_FOR_WARD])
     own = cluster.AgglomerativeClustering(n_clusters).fit_predict(scores[chosen])
     centres = pd.DataFrame(scores[chosen]).groupby(own).mean().to_numpy()

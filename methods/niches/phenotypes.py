@@ -30,6 +30,7 @@ Exclusion: TypeAlias = tuple[Hashable | None, Hashable | None, Hashable | None]
 
 MIN_CELLS = 20
 _CELLS_FOR_HALF_WORTH = 50
+_SHIFT_LENGTH = 0.7  # the longest shifts lose so many clusters that the test is liberal
 _UNTYPED = ("Unidentified", UNLABELLED)
 
 
@@ -202,7 +203,7 @@ def _across_few(
         return frame, rows, nearest_value_fields(frame, np.arange(len(rows)), ranks)
 
     def draw(samples: list[int], chosen: Ints, n: int) -> Draws:
-        shifts, moments = draw_shifts(n, rng), np.zeros((2, len(chosen), 1 + n))
+        shifts, moments = _SHIFT_LENGTH * draw_shifts(n, rng), np.zeros((2, len(chosen), 1 + n))
         for sample, place in itertools.product(samples, np.unique(types[chosen])):
             if (prepared := image(sample)) is None:
                 continue

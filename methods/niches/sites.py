@@ -14,11 +14,13 @@ from ...tissue.arrays import Bools, Floats, Ints, Seed
 from ...tissue.cells import Cells, group_rows
 from ...tissue.convert import CellsLike, as_cells
 from ...tissue.frames import decode
+from ...tissue.units import Microns, checked_length
 from ...tissue.windows import EstimatedWindow, Window
 from ..inference.resampling import Method
 from ..simplex.components import Components
 from .densities import PUBLISHED_CUT, kernel_mass, kernel_sums
 
+SITE_RADIUS = Microns(25)
 MAX_SITES = 20_000_000
 _PUBLISHED_SITES = 100
 _FEWEST_SITES, _MOST_SITES = 300, 200_000  # by default, over all samples
@@ -38,7 +40,7 @@ class Sites:
 def site_densities(
     cells: CellsLike,
     *,
-    radius: float = 25.0,
+    radius: float = SITE_RADIUS,
     sites: Any = None,
     sampling_intensity: float | None = None,
     method: Method = "calibrated",
@@ -55,7 +57,8 @@ def site_densities(
     keeps two radii clear of the window's bounding box: a cell nearer than that gets NaN.
     """
     checks.one_of("method", method, ("calibrated", "published"))
-    cells, radius = as_cells(cells, marks=()), checks.positive("radius", radius)
+    cells = as_cells(cells, marks=())
+    radius = checked_length("radius", radius, cells)
     if len(cells) == 0:
         raise ValueError("cells is empty. Check the filter or the file that it came from.")
     margin = PUBLISHED_CUT * radius if method == "published" else 0.0

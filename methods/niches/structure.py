@@ -3,8 +3,8 @@
 They can do so in two ways, which are tested apart and combined by Bonferroni's rule.
 
 *Together*: some pairs of types lie nearer each other than they do to the other cells. This is
-the label-shift statistic, summed over pairs (in a cohort, the strongest pair's), so
- a density that all types share does not count.
+the label-shift statistic, summed over pairs (in a cohort, the strongest pair's), so a density
+that all types share does not count.
 
 *Apart*: types fill one another's gaps, so their total density is more even than independent
 types would make it. This finds niches that each have a single type.
@@ -22,9 +22,10 @@ from scipy import ndimage
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.compiled import kernel, over_threads
-from ...tissue.convert import CellsLike
+from ...tissue.convert import CellsLike, as_cells
 from ...tissue.coverage import coverage
 from ...tissue.mask import Raster
+from ...tissue.units import checked_length
 from ...tissue.windows import Outline
 from ..inference.multiplicity import benjamini_hochberg
 from ..inference.patients import MIN_PATIENTS, across_patients
@@ -36,7 +37,7 @@ from ..neighbourhoods.label_shift import label_shift, reliability
 from ..neighbourhoods.pair_counts import count_pairs
 from ..simplex.components import Components
 from ..simplex.t_ratio import MAX_CORNERS, t_ratio
-from .sites import site_densities
+from .sites import SITE_RADIUS, site_densities
 
 _TOGETHER_SHARE = 0.7  # of the significance level
 _PAIR_REACH = 2.0  # radii; cells this far apart still share a site
@@ -53,7 +54,12 @@ class NicheTestResult(TestResult):
 
 
 def niche_test(
-    cells: CellsLike, k: int, *, radius: float = 25.0, n_resamples: int = 999, rng: Seed = None
+    cells: CellsLike,
+    k: int,
+    *,
+    radius: float = SITE_RADIUS,
+    n_resamples: int = 999,
+    rng: Seed = None,
 ) -> NicheTestResult:
     """Test whether types vary together at the scale of sites of this radius (25 µm by default).
 
@@ -65,7 +71,9 @@ def niche_test(
     """
     check_options("greater", n_resamples)
     checks.whole("k", k, 2, MAX_CORNERS)
-    reach = _PAIR_REACH * checks.positive("radius", radius)
+    cells = as_cells(cells, marks=())
+    radius = checked_length("radius", radius, cells)
+    reach = _PAIR_REACH * radius
     (cells, pieces), generator = prepare(cells, reach), np.random.default_rng(rng)
     patients = [[pieces[place] for place in own] for own in by_patient(pieces)]
 

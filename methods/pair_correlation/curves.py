@@ -17,7 +17,7 @@ class Curve:
     """`values` has an axis for the radii, and one for each mark's `targets`.
 
     It is the sum of the patients' `numerators` over the sum of their `denominators` (the first
-    axis of each), and NaN where there is nothing to measure.
+    axis of each), and NaN where there is nothing to measure. `correction` is for the edges.
     """
 
     name: str
@@ -26,6 +26,7 @@ class Curve:
     denominators: Floats = field(repr=False)
     width: float | None = None
     targets: tuple[Floats, ...] = ()
+    correction: str = "area"
     values: Floats = field(init=False)
 
     def __post_init__(self) -> None:

@@ -72,7 +72,7 @@ def cross_k(
         bottom = n_pairs / window.area if inverse is None else window.area
         return piece.patient, sum(blocks, np.zeros(len(radii))), bottom
 
-    return Curve("K", radii, *pool(map(measure, pieces)))
+    return Curve("K", radii, *pool(map(measure, pieces)), correction=correction)
 
 
 def cross_l(cells: CellsLike, a: Hashable, b: Hashable, *, radii: Any, **options: Any) -> Curve:
@@ -135,7 +135,10 @@ def _mark_function(
     if combine is np.multiply and (marks < 0).any():
         raise ValueError("mark has negative values, so its mean is no scale. Use mark_variogram.")
     cells, pieces = prepare(
-        cells, rings.reach, types=None if cell_type is None else {"cell_type": cell_type}
+        cells,
+        rings.reach,
+        types=None if cell_type is None else {"cell_type": cell_type},
+        typed=cell_type is not None,
     )
 
     def measure(piece: Piece) -> tuple[int, Floats, Floats]:
@@ -153,4 +156,4 @@ def _mark_function(
         top, bottom = sum(blocks, np.zeros((2, len(radii))))
         return piece.patient, np.where(bottom > 0, top, 0), bottom
 
-    return Curve(name, radii, *pool(map(measure, pieces)), width)
+    return Curve(name, radii, *pool(map(measure, pieces)), width, correction="none")

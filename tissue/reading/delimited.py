@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from .. import checks
@@ -58,7 +59,17 @@ def read_delimited(data: Any, wanted: Wanted, encoding: str | None) -> pa.Table:
     types |= {p: categories for p, name in zip(places, headers, strict=True) if name in labels}
     body = pa.py_buffer(data)[sum(map(len, lines[:n_lines])) :]
     table = _parse(body, delimiter, places, types)
-    return with_numbers(table, set(types), delimiter).rename_columns(headers)
+    table = with_numbers(table, set(types), delimiter)
+    return pa.table([_trimmed(column) for column in table.columns], headers)
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text without the spaces around it; empty text is missing."""
+    if column.type != pa.string():
+        return column
+    text = pc.ascii_trim_whitespace(column)
+    empty = pc.equal(pc.binary_length(text), 0)
+    return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
 
 
 def _layout(lines: list[str], wanted: Wanted) -> tuple[str, int, list[str], list[list[str]]]:

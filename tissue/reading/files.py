@@ -13,7 +13,6 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute
 
 from ..extras import import_extra
 from . import limits
@@ -183,7 +182,9 @@ def _as_frame(table: pa.Table) -> pd.DataFrame:
         if name or column.null_count < len(column):
             names.append(name or f"column {place}")
             columns.append(_as_column(column))
-    return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(names, axis=1)
+    frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    frame.columns = names  # they may repeat
+    return frame
 
 
 def _as_column(column: pa.ChunkedArray) -> Any:
@@ -197,7 +198,5 @@ def _as_column(column: pa.ChunkedArray) -> Any:
     if pa.types.is_dictionary(column.type):
         return column.to_pandas()
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-        text = pyarrow.compute.utf8_trim_whitespace(column)
-        text = pyarrow.compute.if_else(pyarrow.compute.equal(text, ""), None, text)
-        return pd.Series(pd.arrays.ArrowExtensionArray(text))
+        return pd.Series(pd.arrays.ArrowExtensionArray(column), copy=False)
     return column.to_numpy()

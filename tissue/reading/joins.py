@@ -1,6 +1,5 @@
 """Columns from other tables, matched by the ids of cells, samples or patients."""
 
-import os
 import re
 import warnings
 from collections.abc import Sequence
@@ -89,7 +88,7 @@ def _load(source: Any, names: Names, encoding: str | None) -> pd.DataFrame:
     for name, table in tables.items():
         if not table.columns.is_unique:
             raise ValueError(f"{name} has two columns of one name. Rename one.")
-        if list(table)[1:2] == ["column 2"] and list(table)[0] == "column 1":
+        if list(table)[:2] == ["column 1", "column 2"]:
             rest = [name] if table.shape[1] == 2 else list(table)[1:]
             tables[name] = table.set_axis([_NO_HEADER, *rest], axis=1)
     if len(tables) == 1:
@@ -109,20 +108,24 @@ def _best_key(
     Files called patient1_cells, patient2_cells… match 1, 2… in a column about patients.
     """
     names = [str(name) for name in labels.categories]
-    start = os.path.commonprefix(names).rstrip("0123456789")
-    end = os.path.commonprefix([name[::-1] for name in names]).rstrip("0123456789")
-    short = [name[len(start) : len(name) - len(end)].lstrip("0") or "0" for name in names]
+    start, numbers = _numbered(names)
     best, most = None, 0
     for column in columns:
         spellings, theirs = [names], as_labels(other[column]).categories
-        if len(set(short)) == len(names) > 1 and (
-            column == _NO_HEADER or plain(column).startswith(plain(start))
-        ):
-            spellings.append(short)
+        if numbers and (column == _NO_HEADER or plain(column).startswith(plain(start))):
+            spellings.append(numbers)
         for spelling in spellings:
             if (count := theirs.isin(spelling).sum()) > most:
                 best, most = (column, labels.rename_categories(spelling)), count
     return best
+
+
+def _numbered(names: list[str]) -> tuple[str, list[str]]:
+    """If names differ only in their first number: the text before it, and those numbers."""
+    found = [match for name in names if (match := re.fullmatch(r"(\D*)(\d+)(.*)", name))]
+    numbers = [str(int(match[2])) for match in found]
+    alike = len({(match[1], match[3]) for match in found}) == 1
+    return (found[0][1], numbers) if alike and len(set(numbers)) == len(names) else ("", [])
 
 
 def _widened(values: pd.DataFrame) -> pd.DataFrame:
@@ -143,7 +146,8 @@ def _refuse_repeats(index: pd.Index) -> None:
 
 
 def _shown(index: pd.Index) -> list[Any]:
-    return list(index.get_level_values(0) if index.nlevels == 1 else index)
+    rows = index.to_frame().astype(str).itertuples(index=False)
+    return [f"{cell} in {', '.join(where)}" if where else cell for cell, *where in rows]
 
 
 def _match(own: pd.Index, theirs: pd.Index, what: str) -> Ints:
@@ -153,11 +157,11 @@ def _match(own: pd.Index, theirs: pd.Index, what: str) -> Ints:
     spare = np.ones(len(theirs), np.bool_)
     spare[rows[rows >= 0]] = False
     unmatched = {
-        f"{what} have no row in a joined table": own[rows < 0],
-        f"rows of a joined table match none of the {what}": theirs[spare],
+        f"{what.capitalize()} with no row in a joined table": own[rows < 0],
+        f"Rows of a joined table that match none of the {what}": theirs[spare],
     }
     notes = [
-        f"{len(ids):,} {words}: {checks.listing(_shown(ids[:5]))}{'…' * (len(ids) > 5)}"
+        f"{words} ({len(ids):,}): {checks.listing(_shown(ids[:5]))}{'…' * (len(ids) > 5)}"
         for words, ids in unmatched.items()
         if len(ids)
     ]

@@ -1,5 +1,6 @@
 """Which of a table's columns are the coordinates, the type, the sample and the patient."""
 
+import dataclasses
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from .delimited import Wanted
 from .formats import NAMED_BY_USER, Format, matching, named, only, recognise
 
 AUTO = "auto"
+_PATIENT = "patient(id)?"
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,8 @@ class Names:
     def labels(self, headers: Sequence[str]) -> set[str]:
         """The columns that could name types, samples or patients."""
         form = recognise(headers) or NAMED_BY_USER
-        patterns = (*form.cell_type, *form.sample, *form.patient)
-        found = {name for pattern in patterns for name in matching(pattern, headers)}
-        if self.cell_type != AUTO:
-            found -= {name for pattern in form.cell_type for name in matching(pattern, headers)}
-        elif types := _types(form, headers):
-            found -= {n for p in form.cell_type for n in matching(p, headers)} - set(types)
+        found = {name for p in (*form.sample, *form.patient) for name in matching(p, headers)}
+        found |= set(_types(form, headers) if self.cell_type == AUTO else ())
         given = (self.cell_type, self.sample, self.patient)
         found |= {named(name, headers) or "" for name in given if isinstance(name, str)}
         return (found | set(filter(names_images, headers))) - {""}
@@ -71,17 +69,15 @@ class Roles:
         return f"{self.format}, with unit {self.unit}: {'; '.join(parts)}"
 
 
-def find_roles(headers: Sequence[str], names: Names, *, final: bool) -> Roles:
-    """Until it is `final`, a named type or patient may still come from a joined table."""
+def find_roles(headers: Sequence[str], names: Names) -> Roles:
+    """A named type or patient may be absent, as it could still come from a joined table."""
     form = recognise(headers) or NAMED_BY_USER
 
     def chosen(role: str, usual: list[str], required: bool = True) -> list[str]:
         given = getattr(names, role)
         if not isinstance(given, str) or given == AUTO:
             return usual if given == (AUTO if role == "cell_type" else None) else []
-        if (found := named(given, headers)) is None and required:
-            raise ValueError(f"no column is named {given!r}. {checks.suggestion(given, headers)}")
-        return [found] if found else []
+        return _required(given, headers) if required or named(given, headers) else []
 
     def each(role: str, patterns: Sequence[str]) -> list[str]:
         if getattr(names, role) is not None:
@@ -103,13 +99,31 @@ def find_roles(headers: Sequence[str], names: Names, *, final: bool) -> Roles:
         form.unit_of(x[0], headers),
         x,
         y,
-        chosen("cell_type", types, final),
+        chosen("cell_type", types, False),
         chosen("sample", each("sample", ["sample"]) or each("sample", form.sample)),
-        chosen(
-            "patient", each("patient", ["patient(id)?"]) or each("patient", form.patient), final
-        ),
+        chosen("patient", each("patient", [_PATIENT]) or each("patient", form.patient), False),
         chosen("cell_id", ids[:1]),
     )
+
+
+def with_joined(roles: Roles, names: Names, per_cell: list[str], every: list[str]) -> Roles:
+    """The roles, with a type from the columns `per_cell` and a patient from `every` column."""
+    types, patient = roles.cell_type, roles.patient
+    if names.cell_type == AUTO:
+        types = types or _types(NAMED_BY_USER, per_cell)[:1]
+    elif isinstance(names.cell_type, str):
+        types = _required(names.cell_type, every)
+    if names.patient is None:
+        patient = matching(_PATIENT, every)[:1] or patient
+    elif isinstance(names.patient, str):
+        patient = _required(names.patient, every)
+    return dataclasses.replace(roles, cell_type=types, patient=patient)
+
+
+def _required(name: str, headers: Sequence[str]) -> list[str]:
+    if (found := named(name, headers)) is None:
+        raise ValueError(f"no column is named {name!r}. {checks.suggestion(name, headers)}")
+    return [found]
 
 
 def _types(form: Format, headers: Sequence[str]) -> list[str]:

@@ -47,13 +47,13 @@ def check_invariance(
     findings: dict[str, Finding] = {
         "seed": (repeats, "" if repeats else "the same rng gave another p-value"),
         "row order": compare([_shuffled(data, rng) for data in datasets]),
-        "translation": compare([_moved(data, 1, _OFFSET) for data in datasets]),
+        "translation": compare([moved(data, 1, _OFFSET) for data in datasets]),
     }
     if any(isinstance(data, Cells) and len(data.samples) > 1 for data in datasets):
-        findings["samples apart"] = compare([_moved(data, 1, 0, _OFFSET) for data in datasets])
-    scaled = _scaled_lengths(test, lengths)
+        findings["samples apart"] = compare([moved(data, 1, 0, _OFFSET) for data in datasets])
+    scaled = scaled_lengths(test, lengths)
     findings["units"] = compare(
-        [_moved(data, _SCALE, 0) for data in datasets], functools.partial(test, **scaled)
+        [moved(data, _SCALE, 0) for data in datasets], functools.partial(test, **scaled)
     )
     if not (findings["units"][0] or scaled) and _has_lengths(datasets):
         findings["units"] = None, "give the test's lengths as keywords, such as radius=20"
@@ -119,7 +119,8 @@ def _as_text(score: float) -> str:
     return "no answer" if score == _NO_ANSWER else f"p = {special.ndtr(score):.2g}"
 
 
-def _scaled_lengths(test: Callable[..., Any], lengths: Collection[str]) -> dict[str, Any]:
+def scaled_lengths(test: Callable[..., Any], lengths: Collection[str]) -> dict[str, Any]:
+    """The test's own lengths, in the other unit."""
     parameters = inspect.signature(test).parameters
     defaults = {
         name: np.asarray(parameters[name].default) for name in lengths if name in parameters
@@ -151,13 +152,15 @@ def _shuffled(data: Any, rng: np.random.Generator) -> Any:
     return data.take(rng.permutation(len(data))) if isinstance(data, Cells | pd.DataFrame) else data
 
 
-def _moved(data: Any, scale: float, offset: float, between_samples: float = 0) -> Any:
+def moved(data: Any, scale: float, offset: float, between_samples: float = 0) -> Any:
+    """The data in another unit, or from another origin, which may differ between samples."""
     if not isinstance(data, Cells):
         numbers = data.select_dtypes("number") if isinstance(data, pd.DataFrame) else {}
         return data.assign(**(numbers * scale + offset)) if len(numbers) else data
     offsets = offset + between_samples * np.arange(len(data.samples))
-    moved = dataclasses.replace(
+    cells = dataclasses.replace(
         data,
+        unit=data.unit if scale == 1 else None,
         x=scale * data.x + offsets[data.sample_codes],
         y=scale * data.y - offsets[data.sample_codes],
         windows={
@@ -165,4 +168,4 @@ def _moved(data: Any, scale: float, offset: float, between_samples: float = 0) -
             for (name, window), step in zip(data.windows.items(), offsets.tolist(), strict=True)
         },
     )
-    return _with_survival(moved, lambda table: table.assign(time=scale * table["time"]))
+    return _with_survival(cells, lambda table: table.assign(time=scale * table["time"]))

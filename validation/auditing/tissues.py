@@ -10,7 +10,7 @@ import numpy as np
 from ... import simulate
 from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike, as_cells
-from ...tissue.units import require_microns
+from ...tissue.units import MICRONS, require_microns
 
 REACH = 15.0
 PATIENTS = "patient differences"
@@ -69,7 +69,9 @@ def pilot_tissue(pilot: CellsLike, types: Sequence[Hashable] | None) -> Tissue:
     if a == b:
         raise ValueError(f"types must differ, but both are {types[0]!r}.")
     codes = np.select([cells.type_codes == a, cells.type_codes == b], [0, 1], 2)
-    renamed = dataclasses.replace(cells, type_codes=codes, types=("A", "B", "other"), marks={})
+    renamed = dataclasses.replace(
+        cells, type_codes=codes, types=("A", "B", "other"), marks={}, unit=MICRONS
+    )
     make = functools.partial(simulate.from_pilot, renamed, "A", "B", min_cells=_FEWEST_PILOT_CELLS)
     make(rng=0)  # so that a pilot with too few cells is refused now
     return Tissue(f"real images, with {types[0]} (A) painted on, and {types[1]} as B", make)

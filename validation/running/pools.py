@@ -135,7 +135,8 @@ class _Cluster:
         # Workers come and go. One batch more than they can take lets an adaptive cluster grow.
         self.size = sum(self._client.nthreads().values()) + 1
         try:
-            return list(self._dask.wait(list(running), _WAIT_SECONDS, "FIRST_COMPLETED").done)
+            with self._client.as_current():
+                return list(self._dask.wait(list(running), _WAIT_SECONDS, "FIRST_COMPLETED").done)
         except TimeoutError:
             return []
 

@@ -1,0 +1,1 @@
+"""A whole analysis of a cohort."""

@@ -1,0 +1,167 @@
+"""The HTML report of an analysis."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..methods.overview.analysis import SITE_RADII, Analysis
+from ..validation.running.storage import package_versions
+from .curves import curve
+from .domains import domain_map, kaplan_meier
+from .html import embedded, render
+from .neighbourhoods import pair_heatmap
+from .niches import association_heatmap, niche_compositions, niche_map, niche_simplex
+from .style import heatmap, literal
+from .tables import TextTable
+from .tissue import tissue_map
+
+_FDR = 0.05
+_ROWS_SHOWN = 10
+_IMAGES_SHOWN = 3
+
+
+def analysis_report(result: Analysis, notes: Sequence[str] = ()) -> str:
+    """One page, with no outside files: each step's findings, null and figures, and the methods."""
+    cells, tables = result.cells, result.tables
+    return render(
+        "analysis.html",
+        result=result,
+        cells=cells,
+        notes=notes,
+        unit=cells.unit if cells.unit in ("µm", "px") else "units",
+        site_radius=SITE_RADII * result.radius,
+        fdr=_FDR,
+        found={name: _found(name, result) for name, t in tables.items() if "qvalue" in t},
+        figures={
+            name: embedded(draw(result), 130) for name, draw in _FIGURES.items() if name in tables
+        },
+        versions=package_versions(),
+    )
+
+
+def _found(name: str, result: Analysis) -> dict[str, Any]:
+    """How many of a table's tests pass, and its strongest rows."""
+    table = result.tables[name]
+    if name == "colocalisation":
+        a, b = np.divmod(np.arange(len(table)), len(result.cells.types))
+        table = table[a < b].drop(columns=["expected", "z"])
+    tested = table.dropna(subset="pvalue").sort_values("pvalue", kind="stable")
+    hidden = ["reason", "statistic", "ci_low", "ci_high", "n_cells"]
+    shown = tested[:_ROWS_SHOWN].drop(columns=hidden, errors="ignore")
+    return {
+        "n_tested": len(tested),
+        "n_passed": int((tested["qvalue"] <= _FDR).sum()),
+        "untested": table.loc[table["pvalue"].isna(), "reason"].value_counts().to_dict(),
+        "table": TextTable.of(shown.rename(columns=lambda name: name.replace("_", " "))),
+    }
+
+
+def _figure(width: float, height: float) -> Figure:
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def _maps(figure: Any, result: Analysis, draw: Callable[..., Any]) -> None:
+    """The largest images side by side, under one legend."""
+    cells = result.cells
+    order = np.argsort([-len(rows) for rows in cells.sample_rows], kind="stable")[:_IMAGES_SHOWN]
+    for place, code in enumerate(order, start=1):
+        ax = draw(sample=cells.samples[code], ax=figure.add_subplot(1, len(order), place))
+        ax.set_title(literal(cells.samples[code]), size=9)
+        ax.tick_params(labelsize=7)
+        key = ax.get_legend()
+        key.remove()
+    names = [text.get_text() for text in key.get_texts()]
+    figure.legend(
+        key.legend_handles,
+        names,
+        loc="outside lower center",
+        ncols=4 if max(map(len, names)) > 3 else 12,
+        frameon=False,
+    )
+
+
+def _samples(result: Analysis) -> Figure:
+    figure = _figure(9, 3.9)
+    _maps(figure, result, lambda **where: tissue_map(result.cells, **where))
+    return figure
+
+
+def _niches(result: Analysis) -> Figure:
+    niches = result.niches
+    assert niches is not None
+    lower = max(3.5, 0.24 * min(niches.composition.shape[1], 60))
+    figure = _figure(9, 3.6 + lower)
+    top, bottom = figure.subfigures(2, height_ratios=[3.6, lower])
+    _maps(top, result, lambda **where: niche_map(result.cells, niches, **where))
+    left, right = bottom.subplots(1, 2)
+    niche_compositions(niches, ax=left).locator_params(axis="x", nbins=4)
+    niche_simplex(niches, components=(1, min(2, niches.composition.shape[1])), ax=right)
+    return figure
+
+
+def _phenotypes(result: Analysis) -> Figure:
+    table = result.tables["phenotypes"]
+    shown = table[table["hit"]] if table["hit"].any() else table
+    rows = shown.groupby(["cell_type", "marker"]).ngroups
+    figure = _figure(8, 2 + 0.2 * min(rows, 30))
+    association_heatmap(table, value="patient_rho", most=30, ax=figure.add_subplot())
+    return figure
+
+
+def _colocalisation(result: Analysis) -> Figure:
+    side = float(np.clip(2.5 + 0.27 * len(result.cells.types), 4, 9))
+    figure = _figure(max(side + 1.2, 7), side)
+    ax = pair_heatmap(result.tables["colocalisation"], fdr=_FDR, ax=figure.add_subplot())
+    ax.set(xlabel="", ylabel="")
+    return figure
+
+
+def _pair_correlation(result: Analysis) -> Figure:
+    down = math.ceil(len(result.curves) / 3)
+    figure = _figure(9, 2.5 * down)
+    for place, ((a, b), found) in enumerate(result.curves.items(), start=1):
+        ax = curve(found, ax=figure.add_subplot(down, 3, place))
+        ax.set_title(literal(f"{b}\naround {a}"), size=9)
+    return figure
+
+
+def _domains(result: Analysis) -> Figure:
+    domains = result.domains
+    assert domains is not None
+    figure = _figure(9, 6.8)
+    top, bottom = figure.subfigures(2, height_ratios=[3.8, 3])
+    _maps(top, result, lambda **where: domain_map(result.cells, domains.labels, **where))
+    if len(result.cells.types) > 1:
+        ax = heatmap(
+            domains.type_profiles, "Share of cells", limits=(0, 1), ax=bottom.add_subplot()
+        )
+    else:
+        ax = heatmap(domains.marker_profiles, "Mean z-score", ax=bottom.add_subplot())
+    ax.set_ylabel("Domain")
+    return figure
+
+
+def _survival(result: Analysis) -> Figure:
+    outcome = result.columns.patients[list(result.columns.survival or ())].dropna()
+    name = result.tables["survival"].sort_values("pvalue")["feature"].iloc[0]
+    values = result.features.loc[outcome.index, name]
+    halves = np.where(values > values.median(), "above the median", "the rest")
+    figure = _figure(7, 4.2)
+    ax = kaplan_meier(outcome.iloc[:, 0], outcome.iloc[:, 1], halves, ax=figure.add_subplot())
+    ax.set_title(literal(name), size=10)  # in place of a p-value that the choice would flatter
+    return figure
+
+
+_FIGURES = {
+    "samples": _samples,
+    "niches": _niches,
+    "phenotypes": _phenotypes,
+    "colocalisation": _colocalisation,
+    "pair_correlation": _pair_correlation,
+    "domains": _domains,
+    "survival": _survival,
+}
