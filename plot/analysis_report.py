@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from ..methods.overview.analysis import SITE_RADII, Analysis
@@ -64,6 +63,10 @@ def _figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def _halves(figure: Figure, *heights: float) -> Any:
+    return figure.subfigures(2, height_ratios=heights)
+
+
 def _maps(figure: Any, result: Analysis, draw: Callable[..., Any]) -> None:
     """The largest images side by side, under one legend."""
     cells = result.cells
@@ -95,7 +98,7 @@ def _niches(result: Analysis) -> Figure:
     assert niches is not None
     lower = max(3.5, 0.24 * min(niches.composition.shape[1], 60))
     figure = _figure(9, 3.6 + lower)
-    top, bottom = figure.subfigures(2, height_ratios=[3.6, lower])
+    top, bottom = _halves(figure, 3.6, lower)
     _maps(top, result, lambda **where: niche_map(result.cells, niches, **where))
     left, right = bottom.subplots(1, 2)
     niche_compositions(niches, ax=left).locator_params(axis="x", nbins=4)
@@ -133,7 +136,7 @@ def _domains(result: Analysis) -> Figure:
     domains = result.domains
     assert domains is not None
     figure = _figure(9, 6.8)
-    top, bottom = figure.subfigures(2, height_ratios=[3.8, 3])
+    top, bottom = _halves(figure, 3.8, 3)
     _maps(top, result, lambda **where: domain_map(result.cells, domains.labels, **where))
     if len(result.cells.types) > 1:
         ax = heatmap(

@@ -21,8 +21,8 @@ def audit_rates(audit: Audit, *, ax: Axes | None = None) -> Axes:
         ax.plot(row.rejection_rate, place, "o", color=shade, clip_on=False)
     n_nulls = int((rows["check"] == "level").sum())
     ax.axhline(n_nulls - 0.5, color=GREY)
-    for words, place in (("no effect: false positives", -0.3), ("an effect: power", n_nulls - 0.3)):
-        ax.text(0.5, place, words, ha="center", va="top", color=INK, size=9, style="italic")
+    for words, top in (("no effect: false positives", -0.3), ("an effect: power", n_nulls - 0.3)):
+        ax.text(0.5, top, words, ha="center", va="top", color=INK, size=9, style="italic")
     _percent_axis(ax, [literal(name) for name in rows["scenario"]], audit.alpha)
     ax.set_xlabel("Replicates rejected")
     return ax

@@ -34,7 +34,7 @@ def example_cohort(n_patients: int = 30, *, rng: Seed = None) -> Cells:
             cells, "Macrophages", "Endothelial", strength=strength, reach=12, rng=rng
         )
 
-    groups = {"responder": {"strength": 0.4}, "stable": {"strength": 0}}
+    groups = {"responder": {"strength": 0.4}, "stable": {"strength": 0.0}}
     sizes = [n_patients // 2, n_patients - n_patients // 2]
     cells = grouped_cohort(image, groups, n_patients=sizes, rng=generator)
     cells = add_survival(

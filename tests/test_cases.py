@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 import tracemalloc
 
 import numpy as np
@@ -23,10 +24,11 @@ TESTS = {f"{entry.name}, {entry.kind}": entry for entry in ENTRIES}
 SPATIAL = {name: e for name, e in TESTS.items() if e.kind not in ("survival", "independent rows")}
 DEFAULTS = {name: entry for name, entry in SPATIAL.items() if not entry.designed_for}
 # Their results follow the rows, or their inputs are not tissue.
-BY_ROW = """analyse cell_density combat correlation_map dissect fit_archetypes fit_enclosing_simplex
-    interface_weights lognormal_shrinkage map_cell_types neighbour_counts neighbourhood_profiles
-    niche_weights phenotype_clusters profile_niches site_densities strimmer_fdr unmix unmix_bulk
-    utag_domains braque_phenotypes t_ratio_test domain_agreement""".split()
+BY_ROW = re.compile(
+    "analyse|cell_density|combat|correlation_map|dissect|fit_(archetypes|enclosing_simplex)"
+    "|.*_(weights|shrinkage|clusters|profiles|agreement)|map_cell_types|unmix.*"
+    "|neighbour_counts|profile_niches|site_densities|strimmer_fdr|utag.*|braque.*|t_ratio_test"
+)
 
 
 @functools.cache
@@ -39,7 +41,7 @@ def pvalue(test, data):
 
 
 @pytest.mark.parametrize("order", ["cell_type", "mark"])
-@pytest.mark.parametrize("name", sorted(set(METHODS) - set(BY_ROW)))
+@pytest.mark.parametrize("name", [name for name in METHODS if not BY_ROW.fullmatch(name)])
 def test_the_order_of_rows_changes_no_count_or_draw(name, order):
     kit = Kit(USUAL.sort_values(order))
     kit.image = kit.frame[kit.frame["sample"] == USUAL["sample"][0]]

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from ecotone import simulate
-from ecotone.cli.main import main
 from ecotone.validation.study_files import BUILT_IN, load_plan
 
 OWN_FUNCTIONS = """

@@ -27,6 +27,7 @@ SAVED_AS = {
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
     "UTF-16": CLEAN.encode("utf-16"),
+    "other spaces and accents": CLEAN.replace("é", "e\u0301").replace(" 細", "\xa0細"),
     "CR": CLEAN.replace("\n", "\r"),
     "quoted decimal commas": re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', CLEAN),
     "a separator line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -86,6 +87,7 @@ def test_files_that_reuse_a_name_are_not_pooled(tmp_path):
         ("a,b,c\n1,2,3\n", "it seems to have 'a', 'b', 'c'"),
         ("x,y,cell_type\n1,2,A\n3,inf,A\n", "rows 1 .* hold inf"),
         ("x,y,cell_type\n1,2,A\n3,4\n", "the row '3,4' has 2 fields, not 3"),
+        ("id,x,y\n1,2,3\n2,4,5\nTotal,6,8\n", "seems to be a total"),
         ("x;y\n1.234;2,5\n", "could mark thousands or decimals"),
         (b"\xd0\xcf\x11\xe0", "old or a locked Excel"),
         ("x,y,cell_type\n", "holds no cells"),
@@ -122,7 +124,7 @@ def test_numbered_types_agree_between_files_and_na_is_no_patient(tmp_path):
 def test_missing_paths(tmp_path):
     with pytest.raises(ValueError, match="does not exist"):
         read_cells(tmp_path / "absent.csv")
-    with pytest.raises(ValueError, match="holds no .csv"):
+    with pytest.raises(ValueError, match=r"holds no \.csv"):
         read_cells(tmp_path)
 
 

@@ -27,7 +27,8 @@ def refuse_overlapping_images(
             if _overlap(x[own], y[own], frame[name].take(own)):
                 raise ValueError(
                     f"Cells with different values of {name!r} lie over one another, so they seem "
-                    f"to be different images. Pass sample={name!r}, to read_cells or as_cells. {_MEND}"
+                    f"to be different images. Pass sample={name!r}, to read_cells or as_cells. "
+                    + _MEND
                 )
 
 

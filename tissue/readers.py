@@ -157,7 +157,7 @@ def _stacked(parts: list[_Part], explicit: bool) -> tuple[pd.DataFrame, pd.Categ
         own = roles.sample or [n for n in roles.patient if part.table[n].nunique() > 1]
         whole = pd.Categorical.from_codes(np.zeros(len(part.table), np.int8), [part.name])
         samples.append(label_column(part.table, own, _NO_NAME) if own else whole)
-        respelt = {}
+        respelt: dict[str, str] = {}
         for role in ("x", "y", "cell_type", "patient", "cell_id"):
             mine, theirs = getattr(roles, role), getattr(first, role)
             if role != "cell_id" and len(mine) != len(theirs):

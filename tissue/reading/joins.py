@@ -81,7 +81,7 @@ def _load(source: Any, names: Names, encoding: str | None) -> pd.DataFrame:
     wanted = Wanted(
         is_header, names.labels, "It needs a column of ids, and another.", always_has_header=False
     )
-    tables = {}
+    tables: dict[str, pd.DataFrame] = {}
     for file in find_files(source):
         with blaming(file):
             tables |= open_tables(file, Options(wanted, encoding))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +12,12 @@ import pandas as pd
 
 from .. import checks
 from ..frames import coordinates
-from ..headers import names_images
+from ..headers import names_images, plain
 from .delimited import Wanted
 from .formats import NAMED_BY_USER, Format, matching, named, only, recognise
 
 AUTO = "auto"
+_FOOTER = "(grand)?totals?|sum|mean|average"
 _PATIENT = "patient(id)?"
 
 
@@ -142,6 +144,9 @@ def only_cells(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
             table = table[~table[name].isin(kinds)]
     if table.empty:
         raise ValueError("it holds no cells.")
+    last = [table.iat[-1, place] for place in range(table.shape[1])]
+    if re.fullmatch(_FOOTER, next((plain(value) for value in last if isinstance(value, str)), "")):
+        raise ValueError("its last row seems to be a total, and not a cell. Remove it.")
     return table
 
 
@@ -179,7 +184,8 @@ def as_labels(column: pd.Series, missing: Sequence[str] = ()) -> pd.Categorical:
         codes, found = column.array.codes, column.array.categories
     else:
         codes, found = pd.factorize(column)
-    names = [n.decode() if isinstance(n, bytes) else str(n).strip() for n in found]
+    names = [n.decode() if isinstance(n, bytes) else str(n) for n in found]
+    names = [unicodedata.normalize("NFC", n).replace("\xa0", " ").strip("\0 \t\r\n") for n in names]
     if all(re.fullmatch(r"-?\d+\.0|", name) for name in names):
         names = [name.removesuffix(".0") for name in names]
     absent = {"", "#N/A", *missing}

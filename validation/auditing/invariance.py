@@ -154,9 +154,10 @@ def _shuffled(data: Any, rng: np.random.Generator) -> Any:
 
 def moved(data: Any, scale: float, offset: float, between_samples: float = 0) -> Any:
     """The data in another unit, or from another origin, which may differ between samples."""
+    if isinstance(data, pd.DataFrame):
+        return data.assign(**(data.select_dtypes("number") * scale + offset))
     if not isinstance(data, Cells):
-        numbers = data.select_dtypes("number") if isinstance(data, pd.DataFrame) else {}
-        return data.assign(**(numbers * scale + offset)) if len(numbers) else data
+        return data
     offsets = offset + between_samples * np.arange(len(data.samples))
     cells = dataclasses.replace(
         data,

@@ -57,7 +57,7 @@ def _consensus(cells: Cells, rng: Rng, radius: float = 20, **method: Any) -> Any
 def _zones(cells: Cells, rng: Rng, radius: float = 20, **method: Any) -> Any:
     """The zone is the tissue within reach of B, whose own cells are left out."""
     near = methods.neighbourhood_profiles(cells, radius=radius, scale="counts")["B"] > 0
-    zoned = cells.with_marks(zone=np.where(near, "near B", None)).subset(~cells.is_type("B"))
+    zoned = cells.with_marks(zone=near.map({True: "near B"})).subset(~cells.is_type("B"))
     table = methods.zone_enrichment(zoned, "zone", n_resamples=DRAWS, fdr=1, rng=rng, **method)
     return table_row(table, {"cell_type": "A"})
 

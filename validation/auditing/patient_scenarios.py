@@ -85,7 +85,7 @@ def _followed_up(
     codes = np.where(draws < shares[sample // images], 0, 1 + (draws < 0.9))
     x, y = side * rng.random((2, len(sample)))
     names = [f"P{number:02}" for number in range(1, n_patients + 1)]
-    patients = {f"{name}-{i}": name for name in names for i in range(1, images + 1)}
+    patients: dict[Any, Any] = {f"{name}-{i}": name for name in names for i in range(1, images + 1)}
     seen = np.bincount(sample // images, codes == 0) / (100 * images)
     table = simulate.survival_times(
         pd.Series(np.log(shares), names), log_hazard_ratio=effect, rng=rng, **survival
@@ -124,7 +124,7 @@ def _rows(rng: Rng, n: int = 100, law: str = "normal", noise: float | None = Non
     if noise is not None:
         values = rng.dirichlet([0.7] * 3, n) + rng.normal(0, noise, (n, 3))
     elif law == "counts":
-        values = rng.poisson([0.3, 0.1, 0.05], (n, 3))
+        values = 1.0 * rng.poisson([0.3, 0.1, 0.05], (n, 3))
     else:
         values = getattr(rng, law)(size=(n, 3)) * [3, 2, 1]
     return pd.DataFrame(values, columns=list("ABC"), dtype=float)

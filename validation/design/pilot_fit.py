@@ -109,7 +109,7 @@ def _summaries(cells: Cells, types: list[Hashable], radii: Floats) -> Floats:
                 k = methods.cross_k(image, name, name, radii=radii).values
                 one_pair = image.window.area / n**2  # keeps a K of 0 finite
                 values[row, place] = n / image.window.area, *(k + one_pair) / (np.pi * radii**2)
-    return np.log(values).reshape(len(values), -1)
+    return np.asarray(np.log(values).reshape(len(values), -1))
 
 
 def _step(offsets: Floats, misfits: Floats, centre: Floats, longest: float) -> Floats:

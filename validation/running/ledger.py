@@ -37,7 +37,7 @@ class Ledger:
         self._unsaved: list[pd.DataFrame] = []
         self._functions = {"generate": generate}
         self._functions |= {f"the analysis {name!r}": f for name, f in analyses.items()}
-        self._digests: dict[str, dict[str, str | None]] = {}
+        self._digests: dict[str, Any] = {}
         self._committed, self._n_parts = time.monotonic(), 0
         if folder is not None:
             self._at_start = {name: fingerprint(f) for name, f in self._functions.items()}

@@ -106,7 +106,7 @@ class Runner:
 
     def _tasks(self, missing: Bools, places: list[int]) -> Iterator[Task]:
         """Conditions take turns, so that batches cost about the same."""
-        every, complete = tuple(self._analyses.tolist()), missing.all(axis=2)
+        every, complete = tuple(self._analyses.tolist()), np.asarray(missing.all(axis=2))
         for replicate, own in zip(*np.nonzero(missing.any(axis=2)), strict=True):
             some = every
             if not complete[replicate, own]:
