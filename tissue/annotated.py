@@ -101,9 +101,12 @@ def annotate_neighbours(adata: Any, radius: float, *, overwrite: bool = False) -
     cells, radius = as_cells(adata, marks=(), typed=False), checks.positive("radius", radius)
     i, j = neighbour_pairs(cells.x, cells.y, cells.sample_rows, radius)
     distances = np.hypot(cells.x[i] - cells.x[j], cells.y[i] - cells.y[j])
-    for name, values in (("connectivities", np.ones(len(i))), ("distances", distances)):
-        graph = sparse.csr_matrix((values, (i, j)), shape=(len(cells),) * 2)
-        _put(adata.obsp, f"spatial_{name}", graph, overwrite)
+    graph = sparse.csr_matrix((distances, (i, j)), shape=(len(cells),) * 2)
+    links = sparse.csr_matrix(
+        (np.ones(len(i)), graph.indices, graph.indptr), graph.shape, copy=True
+    )
+    _put(adata.obsp, "spatial_connectivities", links, overwrite)
+    _put(adata.obsp, "spatial_distances", graph, overwrite)
     adata.uns["spatial_neighbors"] = {
         "connectivities_key": "spatial_connectivities",
         "distances_key": "spatial_distances",

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import shapely
 
 from .arrays import Floats
 from .compiled import kernel
@@ -13,22 +12,10 @@ from .windows import Window
 _SCANLINES = 64
 
 
-def edges(window: Window) -> Floats:
-    """Rows (x0, y0, x1, y1), each with the window's inside on its left."""
-    found = []
-    for part in shapely.get_parts(window.polygon):
-        for place, ring in enumerate(shapely.get_rings(part)):
-            points = shapely.get_coordinates(ring)
-            if shapely.is_ccw(ring) != (place == 0):
-                points = points[::-1]
-            found.append(np.hstack([points[:-1], points[1:]]))
-    return np.concatenate(found)
-
-
 def coverage(window: Window, raster: Raster) -> Floats:
     """The share of each pixel inside a window, which the raster must enclose."""
     corner = np.tile([raster.left, raster.bottom], 2)
-    steps = _crossings((edges(window) - corner) / raster.pixel, raster.shape)
+    steps = _crossings((window.edges - corner) / raster.pixel, raster.shape)
     return np.asarray(np.clip(steps.cumsum(axis=1)[:, :-1], 0, 1))
 
 

@@ -72,10 +72,13 @@ def _sort_keys(
 
 
 @inlined
-def find_neighbours(index: PointIndex, x: float, y: float, radius: float, found: Ints) -> int:
+def find_neighbours(
+    index: PointIndex, x: float, y: float, radius: float, found: Ints, least: int = 0
+) -> int:
     """Write the places, in search order, of the points within `radius` of (x, y); count them.
 
-    `found` needs room for one more than all indexed points. A point finds itself.
+    `found` needs room for one more than all indexed points. A point finds itself. Places below
+    `least` are passed over, so that each pair can be visited once.
     """
     reach = radius * (1 + TIE_TOLERANCE)
     n_strips = len(index.strip_starts) - 1
@@ -84,7 +87,7 @@ def find_neighbours(index: PointIndex, x: float, y: float, radius: float, found:
     left, right = x - reach - index.x_disorder, x + reach + index.x_disorder
     count = 0
     for strip in range(first, stop):
-        j, end = index.strip_starts[strip], index.strip_starts[strip + 1]
+        j, end = max(index.strip_starts[strip], least), index.strip_starts[strip + 1]
         span = end - j
         while span > 1:  # bisection without a branch to mispredict
             half = span >> 1

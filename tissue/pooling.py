@@ -13,7 +13,7 @@ from .cells import Cells
 from .headers import names_images
 
 _SEEN = 10_000
-_FEWEST_IN_AN_IMAGE = 5
+_FEWEST_IN_AN_IMAGE, _FEWEST_IN_A_BLOCK = 5, 15
 _MOST_JUDGED = 4  # samples; the largest
 _MEND = "If they are one image, pass sample=False."
 
@@ -54,8 +54,9 @@ def _signs(cells: Cells, cell_id: str | None) -> Iterator[str]:
             if values is not None and values.dtype.kind in "iuf":
                 changes[f"{name!r} starting again"] = _restarts(values[rows].astype(float))
         for cause, change in changes.items():
-            in_blocks = 0 < change.sum() < len(rows) / 20 and not _sorted_by_type(types)
-            if in_blocks and _overlap(x, y, np.append(0, change.cumsum())):
+            blocks = np.append(0, change.cumsum())
+            long = np.median(np.bincount(blocks)) >= _FEWEST_IN_A_BLOCK
+            if long and not _sorted_by_type(types) and _overlap(x, y, blocks):
                 yield f"Blocks of rows, parted by {cause}, lie over one another."
     for rows in sorted(cells.sample_rows, key=len)[-_MOST_JUDGED:]:
         x, y = rows_of(cells.x, rows), rows_of(cells.y, rows)

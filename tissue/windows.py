@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from . import checks
-from .arrays import Array, Bools, Floats
+from .arrays import Array, Bools, Floats, frozen
 
 Bounds: TypeAlias = tuple[float, float, float, float]
 # A Window, (xmin, ymin, xmax, ymax), a shapely polygon, or a polygon's vertices.
@@ -34,6 +34,15 @@ class Window(ABC):
     def area(self) -> float:
         """The area, without holes."""
         return float(self.polygon.area)
+
+    @cached_property
+    def edges(self) -> Floats:
+        """Rows (x0, y0, x1, y1), each with the window's inside on its left."""
+        rings, parts = shapely.get_rings(shapely.get_parts(self.polygon), return_index=True)
+        backwards = shapely.is_ccw(rings) != (np.diff(parts, prepend=-1) > 0)  # shells come first
+        rings[backwards] = shapely.reverse(rings[backwards])
+        points, ring = shapely.get_coordinates(rings, return_index=True)
+        return frozen(np.hstack([points[:-1], points[1:]])[ring[:-1] == ring[1:]])
 
     def contains(self, x: Floats, y: Floats) -> Bools:
         """Which points lie in the window or on its edge."""

@@ -3,6 +3,7 @@
 import random
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,20 +19,27 @@ _IGRAPH_LOCK = threading.Lock()  # igraph has one generator for the whole proces
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """The rows that get clustered, and for every row the place of its nearest among them."""
+    """Of all `rows`, the `features` that get clustered. `order` sorts the rows."""
 
+    rows: Floats
+    order: Ints
     features: Floats
-    nearest: Ints
 
     @classmethod
-    def of(cls, features: Floats, most: int, rng: np.random.Generator) -> "Landmarks":
+    def of(cls, rows: Floats, most: int, rng: np.random.Generator) -> "Landmarks":
         """All rows, or a random `most`. Their order does not depend on the input's."""
-        direction = np.sqrt(np.arange(2, 2 + features.shape[1]) + 0.5)
-        order = np.argsort(np.einsum("ij,j->i", features, direction), kind="stable")
-        if len(features) <= most:
-            return cls(features[order], np.argsort(order))
-        chosen = features[order[np.sort(rng.choice(len(features), most, replace=False))]]
-        return cls(chosen, nearest_rows(chosen, features, 1)[:, 0])
+        direction = np.sqrt(np.arange(2, 2 + rows.shape[1]) + 0.5)
+        order = chosen = np.argsort(np.einsum("ij,j->i", rows, direction))
+        if len(rows) > most:
+            chosen = order[np.sort(rng.choice(len(rows), most, replace=False))]
+        return cls(rows, order, rows[chosen])
+
+    @cached_property
+    def nearest(self) -> Ints:
+        """For every row, the place of its nearest landmark."""
+        if len(self.features) == len(self.rows):
+            return np.argsort(self.order)
+        return nearest_rows(self.features, self.rows, 1)[:, 0]
 
 
 def neighbour_graph(features: Floats, n_neighbours: int) -> Any:
@@ -77,16 +85,16 @@ def leiden(features: Floats, graph: Any, resolution: float, rng: np.random.Gener
     return labels
 
 
-def k_means(features: Floats, k: int, rng: np.random.Generator) -> Ints:
-    """The best of several runs of k-means."""
+def k_means(landmarks: Landmarks, k: int, rng: np.random.Generator) -> Ints:
+    """Every row's cluster, from the best of several runs of k-means on the landmarks."""
     from sklearn.cluster import KMeans
 
-    distinct = len(np.unique(features, axis=0))
+    features = landmarks.features
+    distinct = 1 + np.count_nonzero(np.diff(features, axis=0).any(axis=1))  # they are sorted
     if distinct < k:
         raise ValueError(f"{k} clusters need as many distinct cells, and there are {distinct}.")
-    return np.asarray(
-        KMeans(k, n_init=5, random_state=int(rng.integers(1 << 31))).fit_predict(features)
-    )
+    model = KMeans(k, n_init=5, random_state=int(rng.integers(1 << 31))).fit(features)
+    return np.asarray(model.predict(landmarks.rows))
 
 
 def by_size(labels: Ints) -> Ints:

@@ -83,7 +83,7 @@ def utag_domains(
         Measure differences between neighbourhoods against those between adjacent cells. Without
         it, as in the paper, a large mixed domain is often split by chance mixtures of its cells.
     max_clustered
-        Past this many cells a random sample is clustered, and the rest take their nearest's label.
+        Past this many cells a random sample is clustered, and the rest join the nearest cluster.
     """
     checks.one_of("aggregate", aggregate, ("mean", "sum"))
     checks.whole("max_clustered", max_clustered, 100)
@@ -119,9 +119,7 @@ def utag_domains(
 
     def run(generator: np.random.Generator) -> list[Ints]:
         landmarks = Landmarks.of(scores, max_clustered, generator)
-        return [
-            by_size(found[landmarks.nearest]) for found in cluster(landmarks.features, generator)
-        ]
+        return [by_size(found) for found in cluster(landmarks, generator)]
 
     partitions = pd.DataFrame(
         dict(zip(settings, run(np.random.default_rng(rng)), strict=True)), index
@@ -160,37 +158,39 @@ def _whitening(values: Floats, pieces: list[Piece]) -> Floats:
 
 def _clusterer(
     n_domains: int | None, resolution: Any, clusterer: Any
-) -> tuple[list[Any], Callable[[Floats, np.random.Generator], list[Ints]]]:
+) -> tuple[list[Any], Callable[[Landmarks, np.random.Generator], list[Ints]]]:
     own = hasattr(clusterer, "fit_predict")
     if (n_domains is not None) + (resolution is not None) + own != 1:
         raise ValueError("Give one of n_domains, resolution and a scikit-learn clusterer.")
     if own:
         from sklearn.base import clone
 
-        def fit(features: Floats, rng: np.random.Generator) -> list[Ints]:
+        def fit(landmarks: Landmarks, rng: np.random.Generator) -> list[Ints]:
             model = clone(clusterer)
             if model.get_params().get("random_state", 0) is None:
                 model.set_params(random_state=int(rng.integers(1 << 31)))
-            return [np.unique(model.fit_predict(features), return_inverse=True)[1]]
+            found = np.unique(model.fit_predict(landmarks.features), return_inverse=True)[1]
+            return [found[landmarks.nearest]]
 
         return [type(clusterer).__name__], fit
     if n_domains is not None:
         checks.one_of("With n_domains, clusterer", clusterer, (None, "kmeans"))
         k = checks.whole("n_domains", n_domains)
-        return [k], lambda features, rng: [k_means(features, k, rng)]
+        return [k], lambda landmarks, rng: [k_means(landmarks, k, rng)]
     checks.one_of("With a resolution, clusterer", clusterer, (None, "leiden", "parc"))
     levels = list(
         dict.fromkeys(checks.positive("resolution", r) for r in np.ravel(resolution).tolist())
     )
     checks.whole("The number of resolutions", len(levels))
 
-    def communities(features: Floats, rng: np.random.Generator) -> list[Ints]:
+    def communities(landmarks: Landmarks, rng: np.random.Generator) -> list[Ints]:
+        features = landmarks.features
         graph = (
             parc_graph(features)
             if clusterer == "parc"
             else neighbour_graph(features, _GRAPH_NEIGHBOURS)
         )
-        return [leiden(features, graph, level, rng) for level in levels]
+        return [leiden(features, graph, level, rng)[landmarks.nearest] for level in levels]
 
     return levels, communities
 

@@ -4,9 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from ...tissue.arrays import Array, Floats, Ints
+from ...tissue.compiled import kernel, over_threads
 from .shifts import ShiftFrame
 
-_GATHERED_AT_ONCE = 1 << 21
+_GATHERED_AT_ONCE = 1 << 17  # stays in cache
 
 
 def nearest_value_fields(frame: ShiftFrame, members: Ints, values: Floats) -> Array:
@@ -42,25 +43,37 @@ def shifted_covariances(
     """
     steps, lanes, n_marks = frame.steps(shifts), fields.shape[-1], marks.shape[1]
     offsets, places = steps[:, 0] * frame.stride + steps[:, 1], frame.places[members]
-    pixels = fields.reshape(-1).view(f"V{lanes}")
-    powers = np.vstack([np.ones(len(marks)), marks.T])
+    pixels = fields.reshape(-1, lanes)
+    powers, squares = np.vstack([np.ones(len(marks)), marks.T]), marks.T**2
     result = np.empty((2, n_marks, n_fields, len(offsets)))
-    block = max(1, _GATHERED_AT_ONCE // (len(places) * lanes))
-    for start in range(0, len(offsets), block):
-        gathered = pixels.take(places[:, None] + offsets[start : start + block], mode="clip")
-        seen = (
-            gathered.view(np.uint8)
-            .reshape(len(places), -1, lanes)[..., : 1 + n_fields]
-            .astype(float)
-        )
-        sums = (powers @ seen.reshape(len(places), -1)).reshape(1 + n_marks, -1, 1 + n_fields)
+    block = max(4, _GATHERED_AT_ONCE // (len(places) * lanes))
+
+    def add(start: int) -> None:
+        seen = _gather(pixels, places, offsets[start : start + block], 1 + n_fields)
+        flat = seen.reshape(-1, len(places))
+        sums = (powers @ flat.T).reshape(1 + n_marks, -1, 1 + n_fields)
         n, field_sum, mark_sum = np.maximum(sums[0, :, :1], 1), sums[0, :, 1:], sums[1:, :, :1]
-        field_spread = np.einsum("ijk,ijk->jk", seen, seen)[:, 1:] - field_sum**2 / n
-        mark_spread = (powers[1:] ** 2 @ seen[..., 0])[..., None] - mark_sum * (mark_sum / n)
+        field_spread = np.vecdot(seen[:, 1:], seen[:, 1:]) - field_sum**2 / n
+        mark_spread = (squares @ seen[:, 0].T)[..., None] - mark_sum * (mark_sum / n)
         covariance = sums[1:, :, 1:] - mark_sum * field_sum / n
         variance = mark_spread * field_spread / np.maximum(n - 1, 1)
         result[..., start : start + block] = np.stack([covariance, variance]).swapaxes(2, 3)
+
+    starts = range(0, len(offsets), block)
+    over_threads(lambda i, j: list(map(add, starts[i:j])), len(starts), block * len(places) * lanes)
     return result
+
+
+@kernel
+def _gather(pixels: Array, places: Ints, offsets: Ints, n_lanes: int) -> Floats:
+    """Shifts × lanes × members. Off either end of the raster is its last pixel, which is empty."""
+    seen, empty = np.empty((len(offsets), n_lanes, len(places))), np.uint64(len(pixels) - 1)
+    for shift, offset in enumerate(offsets):
+        for lane in range(n_lanes):
+            row = seen[shift, lane]
+            for i in range(len(places)):
+                row[i] = pixels[min(np.uint64(places[i] + offset), empty), lane]
+    return seen
 
 
 def z_scores(moments: Floats) -> Floats:

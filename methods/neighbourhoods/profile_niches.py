@@ -31,7 +31,7 @@ def profile_niches(
 
     Profiles are z-scored shares, clipped at ±5. With `n_niches` they are clustered by k-means;
     otherwise by Leiden (the `leiden` extra) on the graph of `graph_neighbours` nearest profiles.
-    Past 20,000 cells, a random 20,000 are clustered and the rest take their nearest's label.
+    Past 20,000 cells, a random 20,000 are clustered and the rest join the nearest cluster.
 
     `subset` is a mask of the cells to cluster, after scaling; the others get no label. Niches of
     fewer than `min_size` cells become "other".
@@ -50,10 +50,11 @@ def profile_niches(
         k = checks.whole("graph_neighbours", graph_neighbours, 1, 1000)
         graph = neighbour_graph(landmarks.features, k)
         found = leiden(landmarks.features, graph, checks.positive("resolution", resolution), rng)
+        found = found[landmarks.nearest]
     else:
-        found = k_means(landmarks.features, checks.whole("n_niches", n_niches), rng)
+        found = k_means(landmarks, checks.whole("n_niches", n_niches), rng)
     codes = np.full(len(profiles), -1)
-    codes[chosen] = by_size(found[landmarks.nearest])
+    codes[chosen] = by_size(found)
     sizes = np.bincount(codes[chosen])
     n_large = int(np.sum(sizes >= checks.whole("min_size", min_size, 0)))
     names = [f"niche {number + 1}" for number in range(n_large)] + ["other"] * (

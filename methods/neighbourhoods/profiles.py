@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints
+from ...tissue.cells import group_rows
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.convert import CellsLike, as_cells, row_labels
 from ...tissue.frames import decode
@@ -83,18 +84,22 @@ def nearest_distances(cells: CellsLike) -> pd.DataFrame:
     """
     tissue, pieces = prepare(cells, None)
     a, b = all_pairs(len(tissue.types))
-    medians, counts = np.full((2, len(tissue.types), len(tissue.types)), np.nan)
-    for code in range(len(tissue.types)):
+    by_type = group_rows(tissue.type_codes, len(tissue.types))
+
+    def towards(code: int) -> list[tuple[float, int]]:
         distances = np.full(len(tissue), np.inf)
         for piece in pieces:
             points, own = np.column_stack([piece.x, piece.y]), piece.type_codes == code
-            tree = KDTree(points[own])
-            distances[piece.rows[~own]] = tree.query(points[~own])[0]
+            tree = KDTree(points[own], balanced_tree=False)
+            distances[piece.rows] = tree.query(points)[0]
             distances[piece.rows[own]] = tree.query(points[own], [2])[0][:, 0]
-        found = np.isfinite(distances)
-        groups = pd.Series(distances[found]).groupby(tissue.type_codes[found])
-        summary = groups.agg(["median", "size"]).reindex(range(len(tissue.types)))
-        medians[:, code], counts[:, code] = summary["median"], summary["size"].fillna(0)
+        found = [own[np.isfinite(own)] for own in (distances[rows] for rows in by_type)]
+        return [(float(np.median(own)) if len(own) else np.nan, len(own)) for own in found]
+
+    parts = over_threads(
+        lambda i, j: list(map(towards, range(i, j))), len(by_type), 300 * len(tissue)
+    )
+    medians, counts = np.concatenate(parts).T
     names = {"a": decode(a, tissue.types), "b": decode(b, tissue.types)}
     return pd.DataFrame({**names, "median": medians.ravel(), "n_cells": counts.ravel().astype(int)})
 

@@ -1,5 +1,6 @@
 """The density of each type around a point, under a Gaussian kernel."""
 
+import functools
 import math
 
 import numpy as np
@@ -55,6 +56,9 @@ def kernel_sums(
         return sums
     reach = radius * (cut or _FULL_CUT)
     index = index_points(x, y, reach / 2)
+    if np.array_equal(x, site_x) and np.array_equal(y, site_y):
+        sums[index.order] = _sum_among(index, codes[index.order], n_types, radius, reach)
+        return sums
     codes, site_x, site_y = codes[index.order], np.array(site_x), np.array(site_y)
     over_threads(
         lambda i, j: _sum_directly(
@@ -64,6 +68,16 @@ def kernel_sums(
         1000,
     )
     sums /= 2 * math.pi * radius**2
+    return sums
+
+
+def _sum_among(index: PointIndex, codes: Ints, n_types: int, radius: float, reach: float) -> Floats:
+    """Each pair adds to both of its cells. Bands that do not touch run at once, in a fixed order."""
+    sums, edges = np.zeros((len(codes), n_types)), np.append(index.strip_starts[::4], len(codes))
+    for turn in (0, 1):
+        bands = np.column_stack([edges[turn:-1:2], edges[turn + 1 :: 2]])
+        work = functools.partial(_sum_pairs, index, codes, radius, reach, sums, bands)
+        over_threads(work, len(bands), 150 * len(codes) / max(len(bands), 1))
     return sums
 
 
@@ -131,3 +145,27 @@ def _sum_directly(
             j = np.uint64(found[k])
             squared = (index.x[j] - x[i]) ** 2 + (index.y[j] - y[i]) ** 2
             sums[i, np.uint64(codes[j])] += math.exp(rate * squared)
+
+
+@kernel
+def _sum_pairs(
+    index: PointIndex,
+    codes: Ints,
+    radius: float,
+    reach: float,
+    sums: Floats,
+    bands: Ints,
+    start: int,
+    stop: int,
+) -> None:
+    found, rate = np.empty(len(codes) + 1, np.int64), -0.5 / radius**2
+    peak = 1 / (2 * math.pi * radius**2)
+    for band in range(start, stop):
+        for i in range(bands[band, 0], bands[band, 1]):
+            x, y, own, row = index.x[i], index.y[i], np.uint64(codes[i]), sums[i]
+            row[own] += peak
+            for k in range(find_neighbours(index, x, y, reach, found, i + 1)):
+                j = np.uint64(found[k])
+                term = peak * math.exp(rate * ((index.x[j] - x) ** 2 + (index.y[j] - y) ** 2))
+                row[np.uint64(codes[j])] += term
+                sums[j, own] += term

@@ -88,7 +88,10 @@ def site_densities(
         else:
             sums = kernel_sums(*points, x[own], y[own], radius)
             sums /= kernel_mass(window, x[own], y[own], radius)[:, None]
-        values[own] = sums
+        if len(own) == len(values):
+            values = sums
+        else:
+            values[own] = sums
     patients = [cells.patients.get(sample, sample) for sample in cells.samples]
     positions = {"sample": decode(samples, cells.samples), "patient": decode(samples, patients)}
     return Sites(
@@ -196,4 +199,5 @@ def _given_sites(cells: Cells, sites: Any) -> tuple[Floats, Floats, Ints]:
 
 def _clear_of_edge(window: Window, x: Floats, y: Floats, margin: float) -> Bools:
     xmin, ymin, xmax, ymax = window.bounds
-    return np.asarray(np.min([x - xmin, xmax - x, y - ymin, ymax - y], axis=0) >= margin)
+    across = (x - xmin >= margin) & (xmax - x >= margin)
+    return np.asarray(across & (y - ymin >= margin) & (ymax - y >= margin))

@@ -11,7 +11,6 @@ import numpy as np
 
 from ...tissue.arrays import Bools, Floats, Ints
 from ...tissue.compiled import inlined, kernel, over_threads
-from ...tissue.coverage import edges
 from ...tissue.neighbours import PointIndex, find_neighbours, index_points
 from ...tissue.windows import Window
 
@@ -32,7 +31,7 @@ class Boundary(NamedTuple):
 
 def boundary_for(window: Window, x: Floats, y: Floats, reach: float) -> Boundary:
     """Prepare for discs of radius up to `reach` around these centres."""
-    segments = edges(window)
+    segments = window.edges
     steps = segments[:, 2:] - segments[:, :2]
     lengths = np.hypot(*steps.T)
     if len(segments) > _FEW_EDGES:  # long edges are cut, so that a short search finds them

@@ -60,7 +60,9 @@ def over_pairs(
         return
     x, y = piece.x[centres], piece.y[centres]
     index = index_points(piece.x[neighbours], piece.y[neighbours], rings.reach / 2 or 1.0)
-    neighbours, boundary = neighbours[index.order], boundary_for(window, x, y, rings.reach)
+    # Only the isotropic correction reads the boundary, which takes time to trace.
+    edge = (window, x, y) if correction == "isotropic" else (Rectangle(0, 0, 1, 1), x[:0], y[:0])
+    neighbours, boundary = neighbours[index.order], boundary_for(*edge, rings.reach)
     overlap = _overlap_with_copy(window, rings.reach) if correction == "translation" else None
     step = max(1, len(x) // 256)
     typical = 1 + count_neighbours(index, x[::step], y[::step], rings.reach).mean()
