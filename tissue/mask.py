@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Bools, Floats, Ints
-from .compiled import kernel
+from .arrays import Array, Bools, Floats, Ints
+from .compiled import kernel, over_threads
 from .neighbours import EDGE_OFFSET
 
 # In cell spacings: gaps narrower than twice GAP are tissue, which ends MARGIN past the last cells.
@@ -78,28 +78,37 @@ def tissue_mask(raster: Raster, x: Floats, y: Floats, spacing: float) -> Bools:
     return ~_dilate(~grown, (GAP - MARGIN) * pixels) | occupied
 
 
-@kernel
 def _dilate(image: Bools, radius: float) -> Bools:
     """Pixels within `radius` of a set one, from each pixel's distance to one in its own row."""
-    n_rows, n_columns = image.shape
     radius *= 1 + 1e-7  # whole-pixel distances must not turn on rounding
-    far = int(radius) + 1
-    along_row = np.empty(image.shape, np.int16)
-    for row in range(n_rows):
+    along_row, result = np.empty(image.shape, np.int16), np.zeros(image.shape, np.bool_)
+    n_rows, cost = len(image), 2 * image.shape[1]
+    over_threads(
+        lambda i, j: _along_rows(image[i:j], int(radius) + 1, along_row[i:j]), n_rows, cost
+    )
+    over_threads(lambda i, j: _across_rows(along_row, radius, result, i, j), n_rows, cost / 2)
+    return result
+
+
+@kernel
+def _along_rows(image: Bools, far: int, distances: Array) -> None:
+    for row in range(len(image)):
         distance = far
-        for column in range(n_columns):
+        for column in range(image.shape[1]):
             distance = min(distance + 1, far) * (not image[row, column])
-            along_row[row, column] = distance
+            distances[row, column] = distance
         distance = far
-        for column in range(n_columns - 1, -1, -1):
-            distance = min(distance + 1, along_row[row, np.uint64(column)])
-            along_row[row, np.uint64(column)] = distance
-    result = np.zeros(image.shape, np.bool_)
-    for row in range(n_rows):
+        for column in range(image.shape[1] - 1, -1, -1):
+            distance = min(distance + 1, distances[row, np.uint64(column)])
+            distances[row, np.uint64(column)] = distance
+
+
+@kernel
+def _across_rows(along_row: Array, radius: float, result: Bools, start: int, stop: int) -> None:
+    for row in range(start, stop):
         target = result[row]
-        for other in range(max(row - far + 1, 0), min(row + far, n_rows)):
+        for other in range(max(row - int(radius), 0), min(row + int(radius) + 1, len(result))):
             half_width = np.int16(math.sqrt(radius * radius - (other - row) ** 2))
             source = along_row[other]
-            for column in range(n_columns):
+            for column in range(len(target)):
                 target[column] |= source[column] <= half_width
-    return result

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from . import checks
-from .arrays import Array, Bools, Floats, frozen
+from .arrays import Bools, Floats, frozen
 
 Bounds: TypeAlias = tuple[float, float, float, float]
 # A Window, (xmin, ymin, xmax, ymax), a shapely polygon, or a polygon's vertices.
@@ -149,15 +149,3 @@ def as_window(window: WindowLike) -> Window:
     if values.ndim == 2 and values.shape[1] == 2 and len(values) >= 3:
         return Outline(shapely.Polygon(values))
     raise problem
-
-
-def polygon_above(x: Array, y: Array, values: Array, level: float) -> shapely.Geometry:
-    """Where `values[row, column]`, known at (x[column], y[row]), exceeds a level."""
-    import contourpy
-
-    contours = contourpy.contour_generator(x, y, values, fill_type="OuterOffset")
-    parts = []
-    for points, offsets in zip(*contours.filled(level, np.inf), strict=True):
-        shell, *holes = np.split(np.asarray(points), np.asarray(offsets)[1:-1])
-        parts.append(shapely.Polygon(shell, holes))
-    return shapely.MultiPolygon(parts)

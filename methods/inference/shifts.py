@@ -93,6 +93,11 @@ def draw_shifts(n: int, rng: np.random.Generator, *, short: bool = False) -> Flo
     return np.stack([points.T, -points.T], axis=1).reshape(-1, 2)[:n]
 
 
+def as_records(fields: Array) -> Array:
+    """As one record, a pixel's lanes are copied by a single instruction."""
+    return fields.reshape(-1).view([("lanes", np.uint8, (fields.shape[-1],))])
+
+
 def shifted_sums(
     frame: ShiftFrame, fields: Array, groups: Ints, n_groups: int, shifts: Floats
 ) -> tuple[Ints, Ints]:
@@ -109,9 +114,7 @@ def shifted_sums(
     tiles = frame.rows // _TILE * tiles_across + frame.columns // _TILE
     places, starts = _sort_into_runs(frame.places, tiles * n_groups + groups)
 
-    lanes = fields.shape[-1]
-    # As one record, a pixel's lanes are copied by a single instruction.
-    pixels = fields.reshape(-1).view([("lanes", np.uint8, (lanes,))])
+    pixels, lanes = as_records(fields), fields.shape[-1]
     sums, squares = np.zeros((2, len(steps), n_groups, lanes), np.int64)
 
     def work(i: int, j: int) -> None:
