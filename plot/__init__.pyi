@@ -6,6 +6,8 @@ from .curves import correlation_map as correlation_map
 from .curves import curve as curve
 from .curves import envelope as envelope
 from .curves import wpcf_heatmap as wpcf_heatmap
+from .design import pilot_summaries as pilot_summaries
+from .design import solution_curve as solution_curve
 from .domains import contact_network as contact_network
 from .domains import domain_map as domain_map
 from .domains import kaplan_meier as kaplan_meier

@@ -101,7 +101,7 @@ def _niches(result: Analysis) -> Figure:
     top, bottom = _halves(figure, 3.6, lower)
     _maps(top, result, lambda **where: niche_map(result.cells, niches, **where))
     left, right = bottom.subplots(1, 2)
-    niche_compositions(niches, ax=left).locator_params(axis="x", nbins=4)
+    niche_compositions(niches, ax=left)
     niche_simplex(niches, components=(1, min(2, niches.composition.shape[1])), ax=right)
     return figure
 

@@ -126,6 +126,7 @@ def niche_compositions(
     ax.set_yticks(range(table.shape[1]), [literal(name) for name in table.columns])
     ax.set_xlabel("Cells per unit area")
     ax.margins(y=0.01)
+    ax.locator_params(axis="x", nbins=4)
     legend(ax, handles, loc="lower right")
     return ax
 

@@ -1,9 +1,11 @@
 import doctest
 import importlib
+import json
 import re
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
 from ecotone.validation import load_plan
 
@@ -22,7 +24,8 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_a_pages_examples_run_and_print_no_nan(page, capsys):
+def test_a_pages_examples_run_and_print_no_nan(page, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for code in blocks(page, "python"):
         exec(code, {})
     assert not capsys.readouterr().out.startswith("nan")
@@ -39,3 +42,17 @@ def test_docstring_examples(path):
     result = doctest.testmod(module)
     assert result.attempted
     assert not result.failed
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_runs_and_draws(path, monkeypatch):
+    monkeypatch.setenv("ECOTONE_QUICK", "1")
+    pyplot.close("all")
+    cells, names = json.loads(path.read_text(encoding="utf-8"))["cells"], {}
+    for cell in (cell for cell in cells if cell["cell_type"] == "code"):
+        assert not cell["outputs"]
+        exec("".join(cell["source"]), names)
+    assert len(pyplot.get_fignums()) >= 2
+    for number in pyplot.get_fignums():
+        pyplot.figure(number).draw_without_rendering()
+    pyplot.close("all")

@@ -1,10 +1,12 @@
 """How hot loops are compiled and spread over threads."""
 
+import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 Result = TypeVar("Result")
@@ -15,7 +17,21 @@ _NANOSECONDS_WORTH_A_THREAD = 1_000_000
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use, cache it on disk, and let it run without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with contextlib.suppress(RuntimeError):  # there is no folder to write to
+        compiled._cache = _SharedCache(function)
+    return cast(Function, compiled)
+
+
+class _SharedCache(FunctionCache):  # type: ignore[misc]
+    """numba numbers a function's files by reading their index, so two workers that save different
+    signatures at once can leave one under the other's name."""
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        import filelock
+
+        with contextlib.suppress(OSError), filelock.FileLock(f"{self.cache_path}/kernels.lock", 60):
+            super().save_overload(signature, compiled)
 
 
 def inlined(function: Function) -> Function:

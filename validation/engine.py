@@ -59,7 +59,7 @@ def run_study(
         Stop a condition, short of `replicates`, once each analysis's rate at α = 0.05 (or its mean
         estimate, if it gives no p-value) has at most this Monte Carlo standard error.
     progress
-        Whether to show a progress bar; by default, in a terminal or a notebook.
+        Whether to show a progress bar; by default, in a terminal, or a notebook with ipywidgets.
 
     Examples
     --------

@@ -8,7 +8,7 @@ from scipy import ndimage, special
 
 from ...tissue.arrays import Floats, Ints
 from ...tissue.bumps import TAPS, bump
-from ...tissue.compiled import kernel, over_threads
+from ...tissue.compiled import inlined, kernel, over_threads
 from ...tissue.coverage import coverage
 from ...tissue.mask import Raster
 from ...tissue.neighbours import EDGE_OFFSET, PointIndex, find_neighbours, index_points
@@ -17,6 +17,8 @@ from ...tissue.windows import Rectangle, Window
 PUBLISHED_CUT = 2.0  # radii
 _FULL_CUT = 4.5  # leaves out 0.004% of the kernel
 _LEAST_MASS = 0.02
+_STEPS = 256
+_DECAYS = np.exp(-np.arange(33 * _STEPS) / _STEPS)  # out to eight radii
 
 
 def kernel_sums(
@@ -55,7 +57,7 @@ def kernel_sums(
         sums /= 2 * math.pi**2 * radius**2
         return sums
     reach = radius * (cut or _FULL_CUT)
-    index = index_points(x, y, reach / 2)
+    index = index_points(x, y, reach)
     if np.array_equal(x, site_x) and np.array_equal(y, site_y):
         sums[index.order] = _sum_among(index, codes[index.order], n_types, radius, reach)
         return sums
@@ -73,7 +75,7 @@ def kernel_sums(
 
 def _sum_among(index: PointIndex, codes: Ints, n_types: int, radius: float, reach: float) -> Floats:
     """Each pair adds to both of its cells. Bands that do not touch run at once, in a fixed order."""
-    sums, edges = np.zeros((len(codes), n_types)), np.append(index.strip_starts[::4], len(codes))
+    sums, edges = np.zeros((len(codes), n_types)), np.append(index.strip_starts[::2], len(codes))
     for turn in (0, 1):
         bands = np.column_stack([edges[turn:-1:2], edges[turn + 1 :: 2]])
         work = functools.partial(_sum_pairs, index, codes, radius, reach, sums, bands)
@@ -135,16 +137,24 @@ def _read(lattice: Floats, rows: Floats, columns: Floats, sums: Floats) -> None:
             sums[i, code] = value
 
 
+@inlined
+def _decay(t: float) -> float:
+    """exp(−t) to 1e-13, from a table and a short series; this is quicker than math.exp."""
+    place = min(int(t * _STEPS), len(_DECAYS) - 1)
+    r = place / _STEPS - t
+    return float(_DECAYS[np.uint64(place)] * (1 + r + r * r * (1 / 2 + r * (1 / 6 + r * (1 / 24)))))
+
+
 @kernel
 def _sum_directly(
     index: PointIndex, codes: Ints, x: Floats, y: Floats, radius: float, reach: float, sums: Floats
 ) -> None:
-    found, rate = np.empty(len(codes) + 1, np.int64), -0.5 / radius**2
+    found, rate = np.empty(len(codes) + 1, np.int64), 0.5 / radius**2
     for i in range(len(x)):
         for k in range(find_neighbours(index, x[i], y[i], reach, found)):
             j = np.uint64(found[k])
             squared = (index.x[j] - x[i]) ** 2 + (index.y[j] - y[i]) ** 2
-            sums[i, np.uint64(codes[j])] += math.exp(rate * squared)
+            sums[i, np.uint64(codes[j])] += _decay(rate * squared)
 
 
 @kernel
@@ -158,7 +168,7 @@ def _sum_pairs(
     start: int,
     stop: int,
 ) -> None:
-    found, rate = np.empty(len(codes) + 1, np.int64), -0.5 / radius**2
+    found, rate = np.empty(len(codes) + 1, np.int64), 0.5 / radius**2
     peak = 1 / (2 * math.pi * radius**2)
     for band in range(start, stop):
         for i in range(bands[band, 0], bands[band, 1]):
@@ -166,6 +176,6 @@ def _sum_pairs(
             row[own] += peak
             for k in range(find_neighbours(index, x, y, reach, found, i + 1)):
                 j = np.uint64(found[k])
-                term = peak * math.exp(rate * ((index.x[j] - x) ** 2 + (index.y[j] - y) ** 2))
+                term = peak * _decay(rate * ((index.x[j] - x) ** 2 + (index.y[j] - y) ** 2))
                 row[np.uint64(codes[j])] += term
                 sums[j, own] += term

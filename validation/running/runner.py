@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -84,8 +85,8 @@ class Runner:
 
         self._ledger.prepare_to_add()
         n_tasks, console = int(missing.any(axis=2).sum()), Console(stderr=True)
-        shown = self._progress
-        shown = (sys.stderr.isatty() or console.is_jupyter) if shown is None else shown
+        visible = find_spec("ipywidgets") is not None if console.is_jupyter else sys.stderr.isatty()
+        shown = visible if self._progress is None else self._progress
         layout = *Progress.get_default_columns(), MofNCompleteColumn()
         batches = run_tasks(
             self._pool,
