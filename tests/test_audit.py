@@ -20,9 +20,10 @@ def failures(result):
     return set(result.table.loc[~result.table["passed"], "scenario"])
 
 
+@pytest.mark.parametrize("replicates", [60, pytest.param(1000, marks=pytest.mark.calibration)])
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_default_passes(kind):
-    for result in scoreboard([kind], published=False, replicates=60, seed=0):
+def test_every_default_passes(kind, replicates):
+    for result in scoreboard([kind], published=False, replicates=replicates, seed=0):
         assert result.passed, str(result)
         assert "not checked" not in set(result.table["verdict"])
 
