@@ -7,6 +7,8 @@ validation:
   omitted_files: warn
   anchors: warn
 markdown_extensions: [tables, fenced_code]
+hooks: [docs/api_hook.py]
+exclude_docs: "*.py\n__pycache__"
 plugins:
   - search
   - mkdocstrings:
@@ -16,6 +18,7 @@ plugins:
             docstring_style: numpy
             docstring_options: {warn_unknown_params: false}
             docstring_section_style: list
+            heading_level: 3
             show_root_heading: true
             show_root_full_path: false
             show_source: false
