@@ -46,6 +46,9 @@ Out = Annotated[
 def in_their_words(message: str) -> str:
     """A message with the reader's keywords as the options that stand for them."""
     message = message.replace("sample=False", "--column sample=")
+    message = re.sub(
+        r"sample=\[(.*?)\]", lambda m: "sample=" + m[1].replace(", ", " and sample="), message
+    )
     message = message.replace(", to read_cells or as_cells", "")
     message = re.sub(rf"\b(with|and|[Pp]ass) ({'|'.join(_ROLES)})=", r"\1 --column \2=", message)
     return message.replace("encoding=", "--encoding ").replace("pixel_size", "--pixel-size")
@@ -59,7 +62,10 @@ def read(path: Path | list[Path], columns: list[str] | None, **options: Any) -> 
     names: dict[str, Any] = {}
     for role, _, name in (each.partition("=") for each in columns or ()):
         checks.one_of("--column's role", role, _ROLES)
-        names[role] = name or (False if role == "sample" else None)
+        names[role] = name or None
+    if "sample" in names:
+        given = [each.partition("=")[2] for each in columns or () if each.startswith("sample=")]
+        names["sample"] = list(filter(None, given)) or False
     return read_cells(path, **names, **options)
 
 

@@ -10,7 +10,7 @@ def on_page_markdown(markdown: str, **_: object) -> str:
     def entries(match: re.Match[str]) -> str:
         package = importlib.import_module(match[1])
         found = (getattr(package, name) for name in package.__all__)
-        paths = (f"::: {each.__module__}.{each.__name__}" for each in found)
+        paths = (f"::: {each.__module__}.{each.__name__}" for each in found if callable(each))
         return "\n\n".join([f"## {match[1]}", *paths])
 
     return re.sub(r"^@public (\S+)$", entries, markdown, flags=re.MULTILINE)

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from ecotone import methods, simulate
+from ecotone.methods.overview.columns import find_columns
 
 HOSTILE = {"B": "<b>$x_$</b>", "CD8-T": "=cmd|' /C calc'!A0", "NK": "../../é"}
 
@@ -70,9 +71,38 @@ def test_a_raw_export_gets_what_it_can(run, tmp_path):
     [
         ({"groups": ["Ki67"]}, "one value for each patient"),
         ({"markers": ["Ki-67"]}, "Did you mean 'Ki67'"),
+        ({"radius": 2000}, "Check its unit"),
         ({"survival": ["time"]}, "time and event"),
     ],
 )
 def test_bad_columns_are_explained(options, message):
     with pytest.raises(ValueError, match=message):
         methods.analyse(simulate.example_cohort(2, rng=0), **options)
+
+
+@pytest.mark.parametrize(
+    ("names", "survival", "groups"),
+    [
+        (["os_months", "os_censored", "pfs_event"], None, []),
+        (
+            ["PFS days", "OS days", "OS status", "PFS status", "arm"],
+            ("PFS days", "PFS status"),
+            ["arm"],
+        ),
+        (["Survival (days)", "dead"], ("Survival (days)", "dead"), []),
+    ],
+)
+def test_endpoints_are_never_mixed(names, survival, groups):
+    cells = simulate.scenario(n_patients=6, side=100, rng=0)
+    timed = {name: "days" in name or "months" in name for name in names}
+    marks = {name: cells.sample_codes % (9 if time else 2) for name, time in timed.items()}
+    found = find_columns(cells.with_marks(**marks), None, None, None)
+    assert (found.survival, found.groups) == (survival, groups)
+
+
+def test_shapes_and_positions_are_not_markers():
+    markers = ["EPX", "Clusterin", "CD8 Mean (Normalized Counts)", "PD-L1", "Mean.PanCK", "gH2AX"]
+    others = ["Cell: Length µm", "nCount_RNA", "x_slide_mm", "UMAP_1", "leiden", "XMin", "CellID"]
+    cells = simulate.scenario(side=100, rng=0)
+    cells = cells.with_marks(**dict.fromkeys(markers + others, cells.x))
+    assert find_columns(cells, None, None, None).markers == markers

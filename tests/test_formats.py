@@ -208,7 +208,7 @@ def test_overlapping_images_are_not_pooled_silently(save, tissue):
         assert len(read(shuffled, sample=False).samples) == 1
         assert len(read(stacked("fov", offset=300)).samples) == 1
     signs = {
-        "parted by 'tma'": stacked("tma"),
+        "parted by 'piece'": stacked("piece"),
         "'y' starting again": pd.concat([each.sort_values("y") for each in (tissue, other)]),
         "'label' starting again": pd.concat([tissue, other]).reset_index(names="label"),
         "50.00% of the cells repeat": pd.concat([tissue, tissue]),
@@ -217,3 +217,54 @@ def test_overlapping_images_are_not_pooled_silently(save, tissue):
         with pytest.warns(UserWarning, match=sign):
             read_cells(save(table))
     read_cells(save(tissue.sort_values(["cell_type", "y"])))
+
+
+def test_nested_images_are_not_pooled(save, tissue):
+    parts = [(person, roi) for person in "pq" for roi in (1, 2)]
+    table = pd.concat(
+        tissue.assign(x=tissue["x"] + 1 / i, sample=p, roi=r) for i, (p, r) in enumerate(parts, 1)
+    )
+    for read in (Cells.from_frame, lambda table, **options: read_cells(save(table), **options)):
+        with pytest.raises(ValueError, match=r"sample=\['sample', 'roi'\]"):
+            read(table)
+        assert read(table, sample=["sample", "roi"]).samples == ("p/1", "p/2", "q/1", "q/2")
+        for frame, options in (
+            (table, {"sample": "roi"}),
+            (table.rename(columns={"roi": "batch"}), {}),
+        ):
+            with pytest.warns(UserWarning, match="lie over one another"):
+                read(frame, **options)
+    shapes = {"ROI": np.resize(["Polygon", "Geometry"], len(tissue))}
+    read_cells(save({"Centroid X px": tissue["x"], "Centroid Y px": tissue["y"], **shapes}))
+
+
+NUMBERED = {"x": range(4), "y": 0, "sample": [1, 2, 3, 4], "Subject ID": [3, 4, 1, 2]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "patient,arm\n1,c\n2,NA\n3,a\n4,b\n",
+        '"","sample","arm"\n"1",4,NA\n"2",3,"c"\n"3",2,"b"\n"4",1,"a"\n',
+        "Table 1, 2024\n,Baseline,\nNo,Image,arm\n1,4,n/a\n2,3,c\n3,2,b\n4,1,a\n",
+    ],
+)
+def test_numbered_samples_are_not_taken_for_patients_or_rows(save, tmp_path, text):
+    (tmp_path / "clinical.csv").write_text(text)
+    cells = read_cells(save(NUMBERED), clinical=tmp_path / "clinical.csv")
+    assert pd.Series(cells.marks["arm"]).fillna("").tolist() == ["a", "b", "c", ""]
+
+
+def test_clinical_ids_that_could_be_either_are_refused(save):
+    with pytest.raises(ValueError, match="could name samples or patients"):
+        read_cells(save(NUMBERED), clinical=pd.DataFrame({"id": [1, 2, 3, 4], "arm": 1}))
+    table = pd.DataFrame({"sample": [1, 2, 3], "Donor": list("ppq")}).sort_values("Donor")[::-1]
+    with pytest.warns(UserWarning, match="Samples with no row"):
+        cells = read_cells(save({k: NUMBERED[k] for k in ("x", "y", "sample")}), clinical=table)
+    assert list(cells.patients.values()) == ["p", "p", "q", "4"]
+
+
+def test_joined_types_fill_a_blank_column(save):
+    cells = save({"Object ID": [1, 2, 3], "Centroid X px": X, "Centroid Y px": Y, "Class": None})
+    found = read_cells(cells, join=pd.DataFrame({"Object ID": [1, 2, 3], "Class": TYPES}))
+    assert found.to_frame()["cell_type"].tolist() == TYPES

@@ -87,6 +87,8 @@ def test_files_that_reuse_a_name_are_not_pooled(tmp_path):
         ("a,b,c\n1,2,3\n", "it seems to have 'a', 'b', 'c'"),
         ("x,y,cell_type\n1,2,A\n3,inf,A\n", "rows 1 .* hold inf"),
         ("x,y,cell_type\n1,2,A\n3,4\n", "the row '3,4' has 2 fields, not 3"),
+        ('x,y,cell_type\n1,2,T\n3,4,"B\n5,6,T\n7,8,T', "a stray quote"),
+        ("x;y\n1.234;2\n987;1\n", "could mark thousands or decimals"),
         ("id,x,y\n1,2,3\n2,4,5\nTotal,6,8\n", "seems to be a total"),
         ("x;y\n1.234;2,5\n", "could mark thousands or decimals"),
         (b"\xd0\xcf\x11\xe0", "old or a locked Excel"),
@@ -103,8 +105,9 @@ def test_bad_files_are_explained(tmp_path, text, message):
         read_cells(write(tmp_path / "slide.csv", text))
 
 
-def test_row_names_without_a_header_are_skipped(tmp_path):
-    text = '"x"\t"y"\t"cell_type"\n"1"\t5\t6\t"A"\n"2"\t7\t8\t"B"\n'
+@pytest.mark.parametrize("delimiter", "\t ,")
+def test_row_names_without_a_header_are_skipped(tmp_path, delimiter):
+    text = '"x"|"y"|"cell_type"\n"1"|5|6|"A"\n"2"|7|8|"B"\n'.replace("|", delimiter)
     frame = read_cells(write(tmp_path / "r.tsv", text)).to_frame()
     assert frame[["x", "y", "cell_type"]].to_numpy().tolist() == [[5, 6, "A"], [7, 8, "B"]]
 

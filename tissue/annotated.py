@@ -51,7 +51,9 @@ def to_anndata(cells: CellsLike, markers: Any = None) -> Any:
     tissue = as_cells(cells)
     names, values = ([], None) if markers is None else marker_table(cells, markers)
     obs = tissue.to_frame().drop(columns=["x", "y", *names], errors="ignore").rename(index=str)
-    labels = [name for name in ("cell_type", "sample", "patient") if name in obs]
+    labels = [
+        name for name in obs if obs[name].dtype.kind == "O" or name in ("cell_type", "sample")
+    ]
     obs = obs.assign(**{name: _categories(obs[name]) for name in labels})
     return import_extra("anndata", "anndata").AnnData(
         values,
@@ -80,7 +82,8 @@ def annotate(adata: Any, result: Any, key: str, *, overwrite: bool = False) -> N
         checks.one_of("key", key, adata.obs.columns)
         slot, key, value = adata.uns, f"{key}_nhood_enrichment", _matrices(result, adata.obs[key])
     elif isinstance(result, pd.DataFrame):
-        per_cell = len(result) == adata.n_obs and "pvalue" not in result
+        labelled = len(result) and result.index.isin(adata.obs_names).all()
+        per_cell = labelled or (len(result) == adata.n_obs and "pvalue" not in result)
         slot = adata.obsm if per_cell else adata.uns
         value = (_for_each_cell(adata, result) if per_cell else result).rename(columns=str)
     elif dataclasses.is_dataclass(result):
@@ -91,14 +94,19 @@ def annotate(adata: Any, result: Any, key: str, *, overwrite: bool = False) -> N
     _put(slot, key, value, overwrite)
 
 
-def annotate_neighbours(adata: Any, radius: float, *, overwrite: bool = False) -> None:
+def annotate_neighbours(
+    adata: Any, radius: float, *, overwrite: bool = False, **columns: Any
+) -> None:
     """Write the graph of cells within `radius`, in their own sample, as squidpy's
-    `obsp["spatial_connectivities"]` and `obsp["spatial_distances"]`."""
+    `obsp["spatial_connectivities"]` and `obsp["spatial_distances"]`. `columns` go to `as_cells`."""
     from scipy import sparse
 
     from .neighbours import neighbour_pairs
 
-    cells, radius = as_cells(adata, marks=(), typed=False), checks.positive("radius", radius)
+    cells, radius = (
+        as_cells(adata, marks=(), typed=False, **columns),
+        checks.positive("radius", radius),
+    )
     i, j = neighbour_pairs(cells.x, cells.y, cells.sample_rows, radius)
     distances = np.hypot(cells.x[i] - cells.x[j], cells.y[i] - cells.y[j])
     graph = sparse.csr_matrix((distances, (i, j)), shape=(len(cells),) * 2)
@@ -125,13 +133,18 @@ def _for_each_cell(adata: Any, values: Any) -> Any:
         return values
     if values.index.is_unique and values.index.isin(adata.obs_names).all():
         return values.reindex(adata.obs_names)
-    if len(values) != adata.n_obs:
-        raise ValueError(f"result has {len(values):,} rows, and the AnnData {adata.n_obs:,} cells.")
+    if not np.array_equal(values.index, np.arange(adata.n_obs)):
+        raise ValueError(
+            f"result's {len(values):,} rows are not this AnnData's {adata.n_obs:,} cells."
+        )
     return values.set_axis(adata.obs_names)
 
 
 def _categories(labels: pd.Series) -> pd.Series:
-    return labels.astype("category").cat.rename_categories(str)
+    categories = labels.astype("category")
+    if not categories.cat.categories.map(str).is_unique:  # such as 1 and "1"
+        categories = labels.map(str, na_action="ignore").astype("category")
+    return categories.cat.rename_categories(str)
 
 
 def _matrices(table: pd.DataFrame, types: pd.Series) -> dict[str, Any]:

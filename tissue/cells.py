@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -79,16 +79,17 @@ class Cells:
         x: str = "x",
         y: str = "y",
         cell_type: str | None = "cell_type",
-        sample: str | Literal[False] | None = None,
+        sample: str | Sequence[str] | Literal[False] | None = None,
         patient: str | Mapping[Any, Any] | None = None,
         window: WindowLike | Mapping[Any, WindowLike] | None = None,
     ) -> Cells:
         """Copy a table with a row for each cell. Columns that are not named become marks.
 
-        `sample` and `patient` default to columns of those names, if there are any. `patient` may
-        also map samples to patients. `window` is (xmin, ymin, xmax, ymax), a polygon, or a
-        mapping with one for each sample; without it, each sample's window is estimated from its
-        cells. Cells with no type, or all of them if `cell_type=None`, are "unlabelled".
+        `sample` and `patient` default to columns of those names, or one such as "patient_id".
+        `sample` may be several columns, and `patient` may map samples to patients. `window` is
+        (xmin, ymin, xmax, ymax), a polygon, or a mapping with one for each sample; without it,
+        each sample's window is estimated from its cells. Cells with no type, or all of them if
+        `cell_type=None`, are "unlabelled".
 
         A table with no sample column is refused if another, such as "image", parts it into pieces
         that overlap. `sample=False` says that it is one image.

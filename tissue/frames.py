@@ -10,6 +10,8 @@ import pandas as pd
 from . import checks
 from .arrays import Array, Floats, Ints, rows_of
 from .cells import ONLY_SAMPLE, Cells, group_rows
+from .headers import PATIENT, first_matching, may_name_images
+from .pooling import check_overlap
 from .windows import EstimatedWindow, Window, WindowLike, as_window
 
 UNLABELLED = "unlabelled"
@@ -21,13 +23,13 @@ def cells_from_frame(
     x: str = "x",
     y: str = "y",
     cell_type: str | None = "cell_type",
-    sample: str | Literal[False] | None = None,
+    sample: str | Sequence[str] | Literal[False] | None = None,
     patient: str | Mapping[Any, Any] | None = None,
     window: WindowLike | None = None,
     *,
     marks: Sequence[str] | None = None,
     copy: bool = True,
-    check_overlap: bool = False,
+    check: bool = True,
 ) -> Cells:
     """`Cells.from_frame`, optionally with only some marks, or taking over the table's memory."""
     if not isinstance(frame, pd.DataFrame):
@@ -35,14 +37,16 @@ def cells_from_frame(
     if not frame.columns.is_unique:
         twice = checks.listing(frame.columns[frame.columns.duplicated()])
         raise ValueError(f"The table has more than one column named {twice}. Rename or drop them.")
-    if sample is None and "sample" in frame:
-        sample = "sample"
-    check_overlap |= sample is None
-    patient = patient.to_dict() if isinstance(patient, pd.Series) else patient
-    if patient is None and "patient" in frame:
-        patient = "patient"
-    if sample is None and isinstance(patient, str):
-        sample = patient  # different patients' cells are never in one image
+    chosen, patient = (
+        sample is not None,
+        patient.to_dict() if isinstance(patient, pd.Series) else patient,
+    )
+    used = [x, y, cell_type, patient or "patient"]
+    if patient is None:
+        patient = next(iter(first_matching(PATIENT, list(frame))), None)
+    if sample is None:  # different patients' cells are never in one image
+        sample = "sample" if "sample" in frame else patient if isinstance(patient, str) else ()
+    parts = [] if sample is False else checks.several(sample)
 
     xs, ys = coordinates(frame, "x", x, copy), coordinates(frame, "y", y, copy)
     zeros = np.zeros(len(frame), np.int64)
@@ -51,18 +55,10 @@ def cells_from_frame(
         if cell_type is None
         else encode(_column(frame, "cell_type", cell_type), missing=UNLABELLED)
     )
-    sample_codes, samples = (
-        encode(_column(frame, "sample", sample))
-        if sample is not None and sample is not False
-        else (zeros, (ONLY_SAMPLE,))
-    )
+    sample_codes, samples = _samples(frame, parts) if parts else (zeros, (ONLY_SAMPLE,))
     rows = dict(zip(samples, group_rows(sample_codes, len(samples)), strict=True))
-    others = [name for name in frame.columns if name not in (x, y, cell_type, sample, patient)]
-    if check_overlap and others:
-        from .pooling import refuse_overlapping_images
-
-        refuse_overlapping_images(frame, others, xs, ys, list(rows.values()))
-    return Cells(
+    others = [name for name in frame.columns if name not in used and [name] != parts]
+    cells = Cells(
         xs,
         ys,
         type_codes,
@@ -72,6 +68,18 @@ def cells_from_frame(
         _patients(frame, patient, rows),
         {str(name): _mark(frame, name, copy) for name in (others if marks is None else marks)},
     )
+    if check and sample is not False and (suspects := list(filter(may_name_images, others))):
+        check_overlap(cells, frame[suspects], parts, chosen)
+    return cells
+
+
+def _samples(frame: pd.DataFrame, columns: list[str]) -> tuple[Ints, tuple[Hashable, ...]]:
+    codes, names = encode(_column(frame, "sample", columns[0]))
+    for column in columns[1:]:
+        more, parts = encode(_column(frame, "sample", column))
+        pairs, codes = np.unique(codes * len(parts) + more, return_inverse=True)
+        names = tuple(f"{names[i // len(parts)]}/{parts[i % len(parts)]}" for i in pairs)
+    return codes, names
 
 
 def _mark(frame: pd.DataFrame, name: str, copy: bool) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from .arrays import Floats, Ints, rows_of
 from .cells import Cells
-from .headers import names_images
+from .headers import may_name_images, names_images
 
 _SEEN = 10_000
 _FEWEST_IN_AN_IMAGE, _FEWEST_IN_A_BLOCK = 5, 15
@@ -18,18 +18,23 @@ _MOST_JUDGED = 4  # samples; the largest
 _MEND = "If they are one image, pass sample=False."
 
 
-def refuse_overlapping_images(
-    frame: pd.DataFrame, columns: list[str], x: Floats, y: Floats, rows: list[Ints]
-) -> None:
-    """Refuse a sample that a column such as "image" or "fov" parts into overlapping pieces."""
-    for name in filter(names_images, columns):
-        for own in _judged(rows):
-            if _overlap(x[own], y[own], frame[name].take(own)):
-                raise ValueError(
-                    f"Cells with different values of {name!r} lie over one another, so they seem "
-                    f"to be different images. Pass sample={name!r}, to read_cells or as_cells. "
-                    + _MEND
-                )
+def check_overlap(cells: Cells, columns: pd.DataFrame, sample: Sequence[str], chosen: bool) -> None:
+    """Refuse a sample that one of the `columns`, such as "image", parts into overlapping pieces.
+
+    It only warns if the column's name leaves doubt, or if the `sample` columns were `chosen`.
+    """
+    for name in columns:
+        if any(
+            _overlap(cells.x[own], cells.y[own], columns[name].take(own)) for own in _judged(cells)
+        ):
+            message = (
+                f"Cells with different values of {name!r} lie over one another, so they seem to "
+                f"be different images. Pass sample={[*sample, name] if sample else name!r}, to "
+                "read_cells or as_cells. " + ("If not, drop that column." if sample else _MEND)
+            )
+            if names_images(name) and not chosen:
+                raise ValueError(message)
+            warnings.warn(message, stacklevel=4)
 
 
 def warn_of_pooling(cells: Cells, cell_id: str | None) -> None:
@@ -43,9 +48,13 @@ def warn_of_pooling(cells: Cells, cell_id: str | None) -> None:
 
 
 def _signs(cells: Cells, cell_id: str | None) -> Iterator[str]:
-    for rows in _judged(list(cells.sample_rows)):
+    for rows in _judged(cells):
         x, y, types = cells.x[rows], cells.y[rows], cells.type_codes[rows]
-        changes = {repr(name): v[rows[1:]] != v[rows[:-1]] for name, v in cells.marks.items()}
+        changes = {
+            repr(name): v[rows[1:]] != v[rows[:-1]]
+            for name, v in cells.marks.items()
+            if not may_name_images(name)
+        }
         for name, values in (
             ("x", cells.x),
             ("y", cells.y),
@@ -56,7 +65,7 @@ def _signs(cells: Cells, cell_id: str | None) -> Iterator[str]:
         for cause, change in changes.items():
             blocks = np.append(0, change.cumsum())
             long = np.median(np.bincount(blocks)) >= _FEWEST_IN_A_BLOCK
-            if long and not _sorted_by_type(types) and _overlap(x, y, blocks):
+            if long and not _follows_types(blocks, types) and _overlap(x, y, blocks):
                 yield f"Blocks of rows, parted by {cause}, lie over one another."
     for rows in sorted(cells.sample_rows, key=len)[-_MOST_JUDGED:]:
         x, y = rows_of(cells.x, rows), rows_of(cells.y, rows)
@@ -67,8 +76,9 @@ def _signs(cells: Cells, cell_id: str | None) -> Iterator[str]:
             yield f"About {repeated / len(x):.2%} of the cells repeat another's position."
 
 
-def _judged(rows: list[Ints]) -> list[Ints]:
-    return [own[:: 1 + len(own) // _SEEN] for own in sorted(rows, key=len)[-_MOST_JUDGED:]]
+def _judged(cells: Cells) -> list[Ints]:
+    largest = sorted(cells.sample_rows, key=len)[-_MOST_JUDGED:]
+    return [rows[:: 1 + len(rows) // _SEEN] for rows in largest]
 
 
 def _restarts(values: Floats) -> Any:
@@ -76,8 +86,9 @@ def _restarts(values: Floats) -> Any:
     return np.diff(values) < -np.ptp(values) / 3
 
 
-def _sorted_by_type(types: Ints) -> bool:
-    return bool(0 < np.count_nonzero(np.diff(types)) < len(types) / 20)
+def _follows_types(blocks: Ints, types: Ints) -> bool:
+    """Whether the table is sorted by type, so that each block holds only one of several."""
+    return bool(np.ptp(types) and not np.diff(types)[np.diff(blocks) == 0].any())
 
 
 def _overlap(x: Floats, y: Floats, labels: Any) -> bool:

@@ -11,25 +11,18 @@ import pandas as pd
 from . import checks
 from .cells import Cells
 from .frames import cells_from_frame
-from .pooling import warn_of_pooling
-from .reading.files import Options, PathLike, blaming, find_files, open_tables
+from .headers import matching, may_name_images
+from .pooling import check_overlap, warn_of_pooling
+from .reading.files import Options, PathLike, blaming, find_files
+from .reading.formats import NAMED_BY_USER, recognise
 from .reading.joins import join_cells, join_clinical
-from .reading.roles import (
-    AUTO,
-    Names,
-    Roles,
-    find_roles,
-    label_column,
-    only_cells,
-    position,
-    types_by_rule,
-    with_joined,
-)
+from .reading.labels import NO_NAME, label_column, types_by_rule
+from .reading.parts import read_parts, stacked
+from .reading.roles import AUTO, Names, Roles, with_joined
 from .units import MICRONS
 from .windows import WindowLike
 
 _log = logging.getLogger("ecotone")
-_NO_NAME = ("NA",)  # R's missing value may be a type, but it is no sample
 
 
 def read_cells(
@@ -38,7 +31,7 @@ def read_cells(
     x: str | None = None,
     y: str | None = None,
     cell_type: str | Mapping[str, Any] | None = AUTO,
-    sample: str | Literal[False] | None = None,
+    sample: str | Sequence[str] | Literal[False] | None = None,
     patient: str | Mapping[Any, Any] | None = None,
     window: WindowLike | Mapping[Any, WindowLike] | None = None,
     pixel_size: float | None = None,
@@ -70,32 +63,36 @@ def read_cells(
     variables
         The variables of an .h5ad file to take as marks; by default all, if it has at most 200.
     encoding
-        For text that is not Unicode, such as "cp1252".
+        For text that is not Unicode, such as "cp1252". It applies to every file.
     """
     names = Names(x, y, cell_type, sample, patient, cell_id)
     options = Options(names.wanted(), encoding and checks.encoding(encoding), variables)
-    parts = _read_parts(find_files(path), names, options)
+    parts = read_parts(find_files(path), names, options)
     roles = parts[0].roles
     if len(units := {part.roles.unit: part.file for part in parts}) > 1:
         raise ValueError(f"The files are in different units: {units}. Convert them to one.")
-    table, samples = _stacked(parts, explicit=bool(sample))
+    table, samples = stacked(parts, explicit=bool(sample))
     notes = list(dict.fromkeys(f"Read as {part.roles}." for part in parts))
 
-    def add(source: Any, joiner: Any, *keys: Any) -> None:
+    def add(source: Any, joiner: Any, *keys: Any) -> list[str]:
         title = "a DataFrame" if isinstance(source, pd.DataFrame) else source
         with blaming(f"joining {title}"):
             columns, how = joiner(*keys, source, (names, encoding))
+        columns = columns.rename(columns={name: f"{name} (joined)" for name in table})
         for name, values in columns.items():
-            table[f"{name} (joined)" if name in table else name] = values.array
+            table[name] = values.array
         notes.append(f"Joined {title} {how}.")
+        return list(columns)
 
+    cell_id, per_cell, per_patient = next(iter(roles.cell_id), None), list[str](), list[str]()
     for source in join if isinstance(join, list | tuple) else [join]:
-        add(source, join_cells, table, samples, next(iter(roles.cell_id), None))
-    per_cell = list(table)  # a clinical "class" is no cell type
+        per_cell += add(source, join_cells, table, samples, cell_id)
     if clinical is not None:
-        add(clinical, join_clinical, _units(table, roles, samples, patient))
+        per_patient = add(clinical, join_clinical, _units(table, roles, samples, patient))
     with blaming(parts[0].file):
-        final = with_joined(roles, names, per_cell, list(table))
+        final = with_joined(roles, names, table, per_cell, per_patient)
+    for name in set(final.patient) & set(per_patient):  # an image with no row stands alone
+        table[name] = table[name].astype(object).where(table[name].notna(), np.asarray(samples))
     notes += [
         f"Took {role} from the joined {checks.listing(getattr(final, role))}."
         for role in ("cell_type", "patient")
@@ -111,80 +108,15 @@ def read_cells(
     columns = {r: v[0] if len(v) == 1 else np.concatenate(v) for r, v in positions.items()}
     columns = {role: values if scale == 1 else scale * values for role, values in columns.items()}
     cells = _as_cells(table, final, samples, columns, names, window)
+    if sample is not False:
+        harmless = matching((recognise(list(table)) or NAMED_BY_USER).not_images, table)
+        suspects = [name for name in table if may_name_images(name) and name not in harmless]
+        unused = table.filter([name for name in suspects if name not in roles.sample])
+        check_overlap(cells, unused, roles.sample, chosen=sample is not None)
     if sample is None and not roles.sample:
-        warn_of_pooling(cells, next(iter(roles.cell_id), None))
+        warn_of_pooling(cells, cell_id)
     _log.info(source := " ".join(notes))
     return dataclasses.replace(cells, unit=unit, source=source)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Part:
-    name: str
-    file: str
-    table: pd.DataFrame
-    roles: Roles
-    positions: dict[str, Any]
-
-
-def _read_parts(files: list[Any], names: Names, options: Options) -> list[_Part]:
-    parts = []
-    for file in files:
-        with blaming(file):
-            for name, table in open_tables(file, options).items():
-                roles = find_roles(list(table), names)
-                table = only_cells(_distinct_columns(table), roles)
-                positions = {role: position(table, role, getattr(roles, role)) for role in "xy"}
-                parts.append(_Part(name, str(file), table, roles, positions))
-    if len({part.name for part in parts}) < len(parts):
-        return [
-            dataclasses.replace(p, name=p.file + "".join(p.name.partition("/")[1:])) for p in parts
-        ]
-    return parts
-
-
-def _distinct_columns(table: pd.DataFrame) -> pd.DataFrame:
-    if table.columns.is_unique:
-        return table
-    turns = table.columns.to_series().groupby(level=0).cumcount()
-    return table.set_axis([f"{name} ({n + 1})" if n else name for name, n in turns.items()], axis=1)
-
-
-def _stacked(parts: list[_Part], explicit: bool) -> tuple[pd.DataFrame, pd.Categorical]:
-    """One table, under the first file's headers, and samples whose names no two files share."""
-    samples, tables = [], []
-    for part in parts:
-        roles, first = part.roles, parts[0].roles
-        own = roles.sample or [n for n in roles.patient if part.table[n].nunique() > 1]
-        whole = pd.Categorical.from_codes(np.zeros(len(part.table), np.int8), [part.name])
-        samples.append(label_column(part.table, own, _NO_NAME) if own else whole)
-        respelt: dict[str, str] = {}
-        for role in ("x", "y", "cell_type", "patient", "cell_id"):
-            mine, theirs = getattr(roles, role), getattr(first, role)
-            if role != "cell_id" and len(mine) != len(theirs):
-                raise ValueError(
-                    f"{part.file} has {checks.listing(mine) or 'no column'} for {role}, but "
-                    f"{parts[0].file} has {checks.listing(theirs) or 'none'}. Make them alike."
-                )
-            respelt |= {old: new for old, new in zip(mine, theirs, strict=False) if old != new}
-        table = part.table.rename(columns=respelt) if respelt else part.table
-        if len(parts) > 1:
-            labelled = (*first.cell_type, *first.patient)
-            table = table.assign(**{name: label_column(table, [name]) for name in labelled})
-        tables.append(table)
-    if len(parts) == 1:
-        return tables[0], samples[0]
-    used = [name for each in samples for name in each.categories]
-    if len(set(used)) < len(used):
-        if explicit:
-            raise ValueError(
-                "Several files use the same names in the sample column. If they are one image, "
-                "join the files; if not, read each into a table and give them names of their own."
-            )
-        samples = [
-            own.rename_categories([f"{part.name}/{name}" for name in own.categories])
-            for part, own in zip(parts, samples, strict=True)
-        ]
-    return pd.concat(tables, ignore_index=True), pd.api.types.union_categoricals(samples)
 
 
 def _units(
@@ -192,7 +124,7 @@ def _units(
 ) -> dict[str, pd.Categorical]:
     """Each cell's sample and, if it is known, its patient."""
     if roles.patient:
-        return {"sample": samples, "patient": label_column(table, roles.patient, _NO_NAME)}
+        return {"sample": samples, "patient": label_column(table, roles.patient, NO_NAME)}
     if isinstance(given, Mapping):
         by_text = {str(name): str(value) for name, value in given.items()}
         return {"sample": samples, "patient": pd.Categorical(samples.map(by_text, na_action=None))}
@@ -213,20 +145,19 @@ def _as_cells(
     elif roles.cell_type:
         columns["cell_type"] = label_column(table, roles.cell_type)
     if roles.patient:
-        people = label_column(table, roles.patient, _NO_NAME)
+        people = label_column(table, roles.patient, NO_NAME)
         if len(people.categories) or names.patient:  # vendors may leave theirs empty
             columns["patient"] = people
     used = [getattr(roles, role) for role in ("x", "y", "cell_type", "sample", "patient")]
     for name in table.columns.difference([own[0] for own in used if len(own) == 1], sort=False):
-        columns[f"{name}_mark" if name in columns or name == "patient" else name] = table[
-            name
-        ].array
+        key = f"{name}_mark" if name in (*columns, "patient") else name
+        columns[key] = table[name].array
     return cells_from_frame(
         pd.DataFrame(columns, copy=False),
         cell_type="cell_type" if "cell_type" in columns else None,
         sample="sample",
-        patient=None if isinstance(names.patient, str) else names.patient,
+        patient="patient" if "patient" in columns else names.patient,
         window=window,
         copy=False,
-        check_overlap=names.sample is None,
+        check=False,
     )

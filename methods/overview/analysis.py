@@ -12,11 +12,10 @@ from ...tissue import checks
 from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike, as_cells, columns_of
 from ...tissue.frames import UNLABELLED
-from ...tissue.units import Microns, checked_length
+from ...tissue.units import Microns, checked_length, typical_spacing
 from ..domains.utag import Domains, utag_domains
 from ..inference.groups import compare_groups
 from ..inference.multiplicity import benjamini_hochberg
-from ..inference.pieces import prepare
 from ..neighbourhoods.colocalisation import colocalisation
 from ..neighbourhoods.group_differences import compare_colocalisation
 from ..niches.fit import Niches, fit_niches, niche_weights
@@ -26,7 +25,7 @@ from ..pair_correlation.curves import Curve
 from ..pair_correlation.pcf import cross_pcf
 from ..simplex.t_ratio import MAX_CORNERS
 from ..survival.screen import patient_densities, survival_screen
-from .columns import Columns, find_columns
+from .columns import MOST_MARKERS, Columns, find_columns
 
 RADIUS = Microns(20)
 SITE_RADII = 1.25  # a site's radius, in neighbours' radii
@@ -76,10 +75,17 @@ def analyse(
     the numbers that vary between cells, less ids and shapes; groups are the patients' columns with
     two to four values; and survival is found by its usual names. `on_step` is told of each step.
     """
-    named = [*columns_of(cells), *markers] if markers and hasattr(cells, "obs") else None
+    named = None
+    if hasattr(cells, "var_names"):
+        few = len(cells.var_names) <= MOST_MARKERS
+        named = [*columns_of(cells), *(markers or (cells.var_names if few else ()))]
     tissue = as_cells(cells, marks=named, typed=False)
     radius = checked_length("radius", radius, tissue)
-    prepare(tissue, 5 * radius)  # a wrong unit is refused at once
+    checks.whole("The number of cells", len(tissue))
+    if (spacing := typical_spacing(tissue)) and not 0.3 <= radius / spacing <= 30:
+        raise ValueError(
+            f"radius={radius:g} does not suit cells that lie {spacing:.3g} apart. Check its unit."
+        )
     result = Analysis(
         tissue,
         find_columns(tissue, markers, groups, survival),

@@ -11,21 +11,19 @@ from ...tissue import checks
 from ...tissue.arrays import Array
 from ...tissue.cells import Cells
 from ...tissue.frames import decode
-from ...tissue.headers import CELL_ID, names_images, plain
+from ...tissue.headers import may_name_images, names_images, plain
 
 MOST_MARKERS = 200
 _MOST_GROUPS = 4
-_TIME = "(os|pfs|dfs|rfs|survival|followup|time)(time)?(days|weeks|months|years)?"
+_ENDPOINT = "(os|pfs|dfs|rfs|dss|)"
+_TIME = f"{_ENDPOINT}(survival|followup|time|)(time)?(days|weeks|months|years)?"
 # "censored" is left out: tables code it both ways.
-_EVENT = "(os|pfs|dfs|rfs|survival|vital)?(event|status)|dead|death|died|deceased"
-_NOT_A_MARKER = "|".join(
-    [
-        *CELL_ID,
-        r"(instance|column|unnamed|cluster)\w*|(min|max|cent(er|re|roid))?[xyz](min|max|mark)?",
-        r"\w*(area|size|volume|axis|perimeter|eccentric|solidity|extent|orientation|circular)\w*",
-        r"\w*(width|height|length|diameter|caliper|aspect|anisotropy|confidence|counts?|px)",
-        r"true\w*|\w*asnumeric",
-    ]
+_EVENT = f"{_ENDPOINT}(survival|vital)?(event|status|dead|death|died|deceased)"
+_NOT_A_MARKER = re.compile(
+    "area|size|volume|axis|perimeter|eccentricity|solidity|extent|orientation|circularity|roundness"
+    "|compactness|elongation|width|height|length|diameter|caliper|aspect|anisotropy|confidence"
+    "|distance|centroid|[xyz]|px|umap|tsne|pca?|leiden|louvain|clusters?|id|label|index|column"
+    "|unnamed|object|true|numeric|counts?|features?"
 )
 
 
@@ -52,15 +50,18 @@ def find_columns(
         if name not in patients:
             raise ValueError(f"The column {name!r} must have one value for each patient.")
     if survival is None:
-        time, event = ([n for n in patients if re.fullmatch(p, plain(n))] for p in (_TIME, _EVENT))
-        survival = [*time, *event] if len(time) == len(event) == 1 else []
+        survival = _endpoint(list(patients))
     elif len(survival) != 2:
         raise ValueError(f"survival must name the columns of time and event, not {survival!r}.")
     if groups is None:
         groups = [
             name
             for name in patients
-            if not (name in survival or names_images(name) or re.fullmatch(_EVENT, plain(name)))
+            if not (
+                name in survival
+                or names_images(name)
+                or re.fullmatch(f"{_EVENT}|.*censor.*", plain(name))
+            )
             and 2 <= len(sizes := patients[name].value_counts()) <= _MOST_GROUPS
             and (sizes >= 2).sum() >= 2
         ]
@@ -69,7 +70,7 @@ def find_columns(
             name
             for name, values in cells.marks.items()
             if values.dtype.kind in "iuf"
-            and not (names_images(name) or re.fullmatch(_NOT_A_MARKER, plain(name)))
+            and _could_be_a_marker(name)
             and _varies_within(values, cells.sample_codes)
         ]
     for name in markers:
@@ -78,6 +79,27 @@ def find_columns(
         raise ValueError(f"There are {len(markers)} markers. Name at most {MOST_MARKERS} of them.")
     outcome = (survival[0], survival[1]) if survival else None
     return Columns(list(markers), list(groups), outcome, patients)
+
+
+def _endpoint(names: list[str]) -> list[str]:
+    """The first time that has exactly one event of the same endpoint, with that event."""
+    times, events = (
+        {n: m[1] for n in names if (m := re.fullmatch(p, plain(n)))} for p in (_TIME, _EVENT)
+    )
+    for time, endpoint in times.items():
+        alone = len(times) == len(events) == 1
+        own = [
+            n for n, its in events.items() if its == endpoint or (alone and "" in (its, endpoint))
+        ]
+        if len(own) == 1 and plain(time) and list(times.values()).count(endpoint) == 1:
+            return [time, own[0]]
+    return []
+
+
+def _could_be_a_marker(name: str) -> bool:
+    words = [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    measured = [w for w in words if not ("mean" in words and w.startswith("count"))]
+    return not (may_name_images(name) or any(map(_NOT_A_MARKER.fullmatch, measured)))
 
 
 def _patient_table(cells: Cells) -> pd.DataFrame:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from .. import checks
-from .spelt_numbers import with_numbers
+from .spelt_numbers import check_points, with_numbers
 
 _HEAD_BYTES = 1 << 18
 _ROWS_ABOVE_HEADER = 50
@@ -37,17 +37,23 @@ class NoHeaderError(ValueError):
     """No row near the top is the header that was wanted."""
 
 
-def read_delimited(data: Any, wanted: Wanted, encoding: str | None) -> pa.Table:
+def read_delimited(
+    data: Any, wanted: Wanted, encoding: str | None, delimiters: str = ",;\t| "
+) -> pa.Table:
     """`data` is a buffer of bytes."""
     encoding = encoding or json.detect_encoding(bytes(data[:4]))
     if encoding != "utf-8":
         data = str(data, encoding).encode()
     head = bytes(data[:_HEAD_BYTES])
     lines = head.splitlines(keepends=True)[: -1 if len(data) > _HEAD_BYTES else None]
-    delimiter, n_lines, headers, rows = _layout([each.decode() for each in lines[:1000]], wanted)
+    delimiter, n_lines, headers, rows = _layout(
+        [each.decode() for each in lines[:1000]], wanted, delimiters
+    )
     if not wanted.always_has_header and all(map(_NUMBER.fullmatch, headers[1:])):
         n_lines, headers, rows = n_lines - 1, [""] * len(headers), [headers, *rows]
-    headers = _cover_rows(headers, rows, delimiter)
+    headers = _cover_rows(headers, rows, delimiter, b"".join(lines[n_lines:][:1]).startswith(b'"'))
+    if delimiter == ";":
+        check_points(headers, rows)
     places = [str(place) for place in range(len(headers))]
     labels = wanted.labels(headers)
     types = {
@@ -72,10 +78,14 @@ def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
 
 
-def _layout(lines: list[str], wanted: Wanted) -> tuple[str, int, list[str], list[list[str]]]:
+def _layout(
+    lines: list[str], wanted: Wanted, delimiters: str
+) -> tuple[str, int, list[str], list[list[str]]]:
     """The delimiter, the lines down to the header's end, the header, and the first rows."""
     found, widest = [], list[str]()
-    for delimiter in ",;\t|":
+    for delimiter in delimiters:
+        if delimiter == " " and found:  # any title has spaces
+            break
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         for row in itertools.islice(reader, _ROWS_ABOVE_HEADER):
             headers = [" ".join(each.split()) for each in row]
@@ -84,14 +94,16 @@ def _layout(lines: list[str], wanted: Wanted) -> tuple[str, int, list[str], list
                 rows = [row for row in itertools.islice(reader, _ROWS_SEEN) if "".join(row).strip()]
                 found.append((delimiter, n_lines, headers, rows))
                 break
-            widest = max(widest, headers, key=len)
+            widest = widest if delimiter == " " else max(widest, headers, key=len)
     if not found:
         shown = checks.listing((name[:40] for name in widest), 30) or "none"
         raise NoHeaderError(f"no header was recognised; it seems to have {shown}. {wanted.mend}")
     return min(found, key=lambda layout: (layout[1], -len(layout[2])))
 
 
-def _cover_rows(headers: list[str], rows: list[list[str]], delimiter: str) -> list[str]:
+def _cover_rows(
+    headers: list[str], rows: list[list[str]], delimiter: str, quoted: bool
+) -> list[str]:
     """Headers for every field, where rows end in delimiters or start with R's row names."""
     width = len(rows[0]) if rows else len(headers)
     if not any(any(row[len(headers) :]) for row in rows):
@@ -99,7 +111,7 @@ def _cover_rows(headers: list[str], rows: list[list[str]], delimiter: str) -> li
         return (headers + [""] * width)[:width] if unnamed_rest else headers
     # Row names are distinct; split decimal commas and stray delimiters are not row names.
     names = {row[0] for row in rows if len(row) == len(headers) + 1}
-    if len(names) == len(rows) and (delimiter != "," or not any(n.isdigit() for n in names)):
+    if len(names) == len(rows) and (delimiter != "," or quoted):
         return ["", *headers]
     raise ValueError(
         f"some rows have more fields than the {len(headers)} headers. Quote any text or numbers "
@@ -137,7 +149,19 @@ def _parse(body: pa.Buffer, delimiter: str, places: list[str], types: dict[str, 
         raise UnicodeError if "UTF8" in str(error) else error from None
     if pa.binary() in table.schema.types:
         raise UnicodeError
+    for column in table.columns:
+        _refuse_swallowed_rows(column, delimiter, len(places))
     return table
+
+
+def _refuse_swallowed_rows(column: pa.ChunkedArray, delimiter: str, width: int) -> None:
+    """A quote that is never closed turns the rows after it into one field."""
+    row = f"\n([^\n{delimiter}]*[{delimiter}]){{{min(width - 1, 50)}}}"
+    for chunk in column.chunks:
+        text = getattr(chunk, "dictionary", chunk)
+        if text.type == pa.string() and len(text) and b"\n" in bytes(text.buffers()[2] or b""):
+            for value in text.filter(pc.match_substring_regex(text, row))[:1].to_pylist():
+                raise ValueError(f"a stray quote joins several rows, at {value[:60]!r}. Remove it.")
 
 
 def as_delimited(rows: Sequence[Sequence[Any]]) -> bytes:

@@ -141,7 +141,9 @@ def _sheets(file: Path, wanted: Wanted) -> dict[str, pd.DataFrame]:
             rows = [row for row in sheet.values if any(value is not None for value in row)]
             limits.check_size(len(rows) * max(map(len, rows), default=0), file.stat().st_size)
             try:
-                tables[sheet.title] = _as_frame(read_delimited(as_delimited(rows), wanted, None))
+                tables[sheet.title] = _as_frame(
+                    read_delimited(as_delimited(rows), wanted, None, "\t")
+                )
             except NoHeaderError as problem:  # such as a sheet of notes
                 problems.append(problem)
     if not tables:

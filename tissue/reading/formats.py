@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .. import checks
-from ..headers import CELL_ID, CELL_TYPE, plain
+from ..headers import CELL_ID, CELL_TYPE, matching, plain
 from ..units import MICRONS, PIXELS, UNKNOWN
 
 _UM = "(â?μm|um|microns?)"  # the first letter is left by a wrong encoding
@@ -32,6 +32,7 @@ class Format:
     joins_types: bool = False
     sample: tuple[str, ...] = ()
     patient: tuple[str, ...] = ()
+    not_images: str = ""
     not_cells: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def fits(self, headers: Sequence[str]) -> bool:
@@ -84,6 +85,7 @@ FORMATS = (
         (f"centroidx({_UM}|px)",),
         (f"centroidy({_UM}|px)",),
         sample=("image",),
+        not_images="roi",  # it holds each cell's shape
         not_cells={"objecttype": ("Annotation", "Image", "TMA core", "Tile")},
     ),
     Format(
@@ -110,11 +112,6 @@ FORMATS = (
     ),
 )
 NAMED_BY_USER = Format("a plain table", (), ())
-
-
-def matching(pattern: str, headers: Sequence[str]) -> list[str]:
-    """The headers that a pattern matches."""
-    return [header for header in headers if re.fullmatch(pattern, plain(header))]
 
 
 def recognise(headers: Sequence[str]) -> Format | None:

@@ -10,14 +10,15 @@ import pandas as pd
 
 from .. import checks
 from ..arrays import Ints
-from ..headers import CELL_ID, names_images, plain
-from .delimited import Wanted
+from ..headers import CELL_ID, PATIENT, first_matching, names_images, plain
+from .delimited import NoHeaderError, Wanted
 from .files import Options, blaming, find_files, open_tables
-from .formats import matching, named
-from .roles import Names, as_labels
+from .labels import as_labels
+from .roles import Names
 
 _FILE = "file of the joined table"
-_NO_HEADER = "id"
+_NO_HEADER, _ROW_NAMES = "id", "column 1"
+_MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "")
 
 
 def join_cells(
@@ -28,7 +29,7 @@ def join_cells(
         raise ValueError("the cells have no ids to join by. Name their column with cell_id=.")
     patterns = [re.escape(plain(cell_id)), *CELL_ID, "column1"]
     other = _load(source, *options)
-    key = named(cell_id, list(other)) if cell_id in other else _first(patterns, list(other))
+    key = cell_id if cell_id in other else _first(patterns, list(other))
     if key is None:
         raise ValueError(f"no column of {checks.listing(other, 30)} holds ids like {cell_id!r}.")
     keys = {key: (as_labels(cells[cell_id]), as_labels(other[key]))}
@@ -45,7 +46,7 @@ def join_cells(
             f"the cells' ids in {cell_id!r} repeat, such as {own[own.duplicated()][0][0]!r}, and "
             "the table does not say which sample each row is of. Give it a `sample` column."
         )
-    values = other.drop(columns=[*keys, _FILE], errors="ignore").set_axis(theirs)
+    values = other.drop(columns=[*keys, _FILE, _ROW_NAMES], errors="ignore").set_axis(theirs)
     values = _widened(values.dropna(how="all") if values.shape[1] else values)
     return _rows_for(values, _match(own, values.index, "cells")), f"by {checks.listing(keys)}"
 
@@ -55,40 +56,54 @@ def join_clinical(
 ) -> tuple[pd.DataFrame, str]:
     """For each cell, the columns of a table with a row for each sample or patient; and a note."""
     other = _load(source, *options).drop(columns=_FILE, errors="ignore")
-    columns = [n for i, n in enumerate(other) if not i or names_images(n) or plain(n)[-2:] == "id"]
-    for unit, labels in units.items():
-        if (found := _best_key(other, columns, labels)) is not None:
-            key, labels = found
-            theirs = pd.Index(as_labels(other[key]).astype(object))
-            values = other.drop(columns=key).set_axis(theirs)[theirs.notna()]
-            values = values[~values.reset_index(names=_FILE).duplicated().to_numpy()]
-            rows = _match(labels.categories, values.index, f"{unit}s")
-            return _rows_for(values, np.append(rows, -1)[labels.codes]), f"to {unit}s by {key!r}"
-    raise ValueError(
-        f"none of its columns {checks.listing(columns)} names the samples, such as "
-        f"{checks.listing(units['sample'].categories)}, or their patients."
-    )
+    people = [name for name in other if first_matching(PATIENT, [name])]
+    images = [name for name in other if names_images(name) and name not in people]
+    unnamed = [n for i, n in enumerate(other) if not i or plain(n).endswith("id")]
+    unnamed = [name for name in unnamed if name not in (*people, *images)]
+    # A header says what its numbers are of. Without one, sample 3 could be taken for patient 3.
+    for meanings in (
+        [("sample", images), ("patient" if "patient" in units else "sample", people)],
+        [(unit, sorted(unnamed, key=lambda name: name == _ROW_NAMES)) for unit in units],
+    ):
+        keys = [(unit, _best_key(other, columns, units[unit])) for unit, columns in meanings]
+        if found := [(unit, *key) for unit, key in keys if key]:
+            break
+    else:
+        raise ValueError(
+            f"none of its columns {checks.listing([*images, *people, *unnamed])} names the "
+            f"samples, such as {checks.listing(units['sample'].categories)}, or their patients."
+        )
+    unit, key, labels = max(found, key=lambda each: each[2].isin(as_labels(other[each[1]])).sum())
+    if key in unnamed and any(np.any(np.asarray(each[2]) != np.asarray(labels)) for each in found):
+        raise ValueError(f"{key!r} could name samples or patients. Call it one or the other.")
+    theirs = pd.Index(as_labels(other[key]).astype(object))
+    values = other.drop(columns=[key, _ROW_NAMES], errors="ignore").astype(object)
+    values = values.mask(values.isin(_MISSING) | values.isna()).infer_objects()
+    values = values.set_axis(theirs)[theirs.notna()]
+    values = values[~values.reset_index(names=_FILE).duplicated().to_numpy()]
+    rows = _match(labels.categories, values.index, f"{unit}s")
+    return _rows_for(values, np.append(rows, -1)[labels.codes]), f"to {unit}s by {key!r}"
 
 
 def _load(source: Any, names: Names, encoding: str | None) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
-        plain_index = isinstance(source.index, pd.RangeIndex) and source.index.name is None
-        return source if plain_index else source.reset_index(names=source.index.name or "id")
-
-    def is_header(headers: Sequence[str]) -> bool:
-        return sum(map(bool, headers)) > 1 or (len(headers) == 2 and bool(headers[1]))
-
-    wanted = Wanted(
-        is_header, names.labels, "It needs a column of ids, and another.", always_has_header=False
-    )
+        unnamed = source.index.name is None
+        if unnamed and isinstance(source.index, pd.RangeIndex):
+            return source
+        return source.reset_index(names=_ROW_NAMES if unnamed else None)
     tables: dict[str, pd.DataFrame] = {}
+    mend = "It needs a column of ids, and another."
     for file in find_files(source):
         with blaming(file):
-            tables |= open_tables(file, Options(wanted, encoding))
+            try:
+                tables |= open_tables(file, Options(Wanted(_has_ids, names.labels, mend), encoding))
+            except NoHeaderError:
+                wanted = Wanted(_has_values, names.labels, mend, always_has_header=False)
+                tables |= open_tables(file, Options(wanted, encoding))
     for name, table in tables.items():
         if not table.columns.is_unique:
             raise ValueError(f"{name} has two columns of one name. Rename one.")
-        if list(table)[:2] == ["column 1", "column 2"]:
+        if list(table)[:2] == [_ROW_NAMES, "column 2"]:
             rest = [name] if table.shape[1] == 2 else list(table)[1:]
             tables[name] = table.set_axis([_NO_HEADER, *rest], axis=1)
     if len(tables) == 1:
@@ -96,8 +111,18 @@ def _load(source: Any, names: Names, encoding: str | None) -> pd.DataFrame:
     return pd.concat([t.assign(**{_FILE: name}) for name, t in tables.items()], ignore_index=True)
 
 
-def _first(patterns: Sequence[str], headers: list[str]) -> str | None:
-    return next((name for pattern in patterns for name in matching(pattern, headers)), None)
+def _has_ids(headers: Sequence[str]) -> bool:
+    return _has_values(headers) and bool(
+        any(map(names_images, headers)) or _first(CELL_ID, headers)
+    )
+
+
+def _has_values(headers: Sequence[str]) -> bool:
+    return any(headers[1:])
+
+
+def _first(patterns: Sequence[str], headers: Sequence[str]) -> str | None:
+    return next(iter(first_matching(patterns, headers)), None)
 
 
 def _best_key(

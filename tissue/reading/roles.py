@@ -2,8 +2,7 @@
 
 import dataclasses
 import re
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +11,13 @@ import pandas as pd
 
 from .. import checks
 from ..frames import coordinates
-from ..headers import names_images, plain
+from ..headers import CELL_TYPE, PATIENT, first_matching, matching, names_images, plain
 from .delimited import Wanted
-from .formats import NAMED_BY_USER, Format, matching, named, only, recognise
+from .formats import NAMED_BY_USER, named, only, recognise
+from .labels import as_labels
 
 AUTO = "auto"
 _FOOTER = "(grand)?totals?|sum|mean|average"
-_PATIENT = "patient(id)?"
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,8 @@ class Names:
         """The columns that could name types, samples or patients."""
         form = recognise(headers) or NAMED_BY_USER
         found = {name for p in (*form.sample, *form.patient) for name in matching(p, headers)}
-        found |= set(_types(form, headers) if self.cell_type == AUTO else ())
-        given = (self.cell_type, self.sample, self.patient)
+        found |= set(first_matching(form.cell_type, headers) if self.cell_type == AUTO else ())
+        given = (self.cell_type, *checks.several(self.sample), self.patient)
         found |= {named(name, headers) or "" for name in given if isinstance(name, str)}
         return (found | set(filter(names_images, headers))) - {""}
 
@@ -77,6 +76,8 @@ def find_roles(headers: Sequence[str], names: Names) -> Roles:
 
     def chosen(role: str, usual: list[str], required: bool = True) -> list[str]:
         given = getattr(names, role)
+        if role == "sample" and isinstance(given, list | tuple):
+            return [found for name in given for found in _required(name, headers)]
         if not isinstance(given, str) or given == AUTO:
             return usual if given == (AUTO if role == "cell_type" else None) else []
         return _required(given, headers) if required or named(given, headers) else []
@@ -92,10 +93,11 @@ def find_roles(headers: Sequence[str], names: Names) -> Roles:
             f"no columns were recognised as coordinates among {checks.listing(headers, 30)}. "
             "Name them with x= and y=."
         )
-    types = _types(form, headers) if names.cell_type == AUTO else []
+    types = first_matching(form.cell_type, headers) if names.cell_type == AUTO else []
     if not form.joins_types:
         only("cell_type", types)
-    ids = next(filter(None, (matching(p, headers) for p in (*form.cell_id, "column1"))), [])
+    ids = first_matching((*form.cell_id, "column1"), headers)
+    people = first_matching(PATIENT, headers)[:1]
     return Roles(
         form.name,
         form.unit_of(x[0], headers),
@@ -103,22 +105,26 @@ def find_roles(headers: Sequence[str], names: Names) -> Roles:
         y,
         chosen("cell_type", types, False),
         chosen("sample", each("sample", ["sample"]) or each("sample", form.sample)),
-        chosen("patient", each("patient", [_PATIENT]) or each("patient", form.patient), False),
+        chosen("patient", people or each("patient", form.patient), False),
         chosen("cell_id", ids[:1]),
     )
 
 
-def with_joined(roles: Roles, names: Names, per_cell: list[str], every: list[str]) -> Roles:
-    """The roles, with a type from the columns `per_cell` and a patient from `every` column."""
+def with_joined(
+    roles: Roles, names: Names, table: pd.DataFrame, per_cell: list[str], clinical: list[str]
+) -> Roles:
+    """The roles, with any type or patient among the columns that were joined."""
     types, patient = roles.cell_type, roles.patient
     if names.cell_type == AUTO:
-        types = types or _types(NAMED_BY_USER, per_cell)[:1]
+        joined = first_matching([f"({each})(joined)?" for each in CELL_TYPE], per_cell)[:1]
+        typed = any(len(as_labels(table[name]).categories) for name in types)
+        types = joined if joined and not typed else types
     elif isinstance(names.cell_type, str):
-        types = _required(names.cell_type, every)
+        types = _required(names.cell_type, list(table))
     if names.patient is None:
-        patient = matching(_PATIENT, every)[:1] or patient
+        patient = first_matching(PATIENT, [*patient, *per_cell, *clinical])[:1] or patient
     elif isinstance(names.patient, str):
-        patient = _required(names.patient, every)
+        patient = _required(names.patient, list(table))
     return dataclasses.replace(roles, cell_type=types, patient=patient)
 
 
@@ -126,10 +132,6 @@ def _required(name: str, headers: Sequence[str]) -> list[str]:
     if (found := named(name, headers)) is None:
         raise ValueError(f"no column is named {name!r}. {checks.suggestion(name, headers)}")
     return [found]
-
-
-def _types(form: Format, headers: Sequence[str]) -> list[str]:
-    return next(filter(None, (matching(pattern, headers) for pattern in form.cell_type)), [])
 
 
 def only_cells(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
@@ -162,50 +164,3 @@ def position(table: pd.DataFrame, role: str, columns: list[str]) -> Any:
                 )
     values = [coordinates(table, role, name, copy=False) for name in columns]
     return values[0] if len(values) == 1 else np.mean(values, axis=0)
-
-
-def label_column(
-    table: pd.DataFrame, columns: Sequence[str], missing: Sequence[str] = ()
-) -> pd.Categorical:
-    """Labels that read alike from every file: 1, 1.0 and " 1" are one. Columns that vary are
-    joined with a slash."""
-    labels = [as_labels(table[name], missing) for name in columns]
-    labels = [each for each in labels if len(each.categories) > 1] or labels[:1]
-    if len(labels) == 1:
-        return labels[0]
-    codes, rows = pd.MultiIndex.from_arrays(labels).factorize()
-    names = ["/".join(part for part in row if isinstance(part, str)) for row in rows]
-    return as_labels(pd.Series(np.array(names, object)[codes]))
-
-
-def as_labels(column: pd.Series, missing: Sequence[str] = ()) -> pd.Categorical:
-    """One column as text."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, found = column.array.codes, column.array.categories
-    else:
-        codes, found = pd.factorize(column)
-    names = [n.decode() if isinstance(n, bytes) else str(n) for n in found]
-    names = [unicodedata.normalize("NFC", n).replace("\xa0", " ").strip("\0 \t\r\n") for n in names]
-    if all(re.fullmatch(r"-?\d+\.0|", name) for name in names):
-        names = [name.removesuffix(".0") for name in names]
-    absent = {"", "#N/A", *missing}
-    places, kept = pd.factorize(np.array([None if n in absent else n for n in names], object))
-    if len(kept) < len(names):
-        codes = np.append(places, -1)[codes]
-    return pd.Categorical.from_codes(codes, kept, validate=False)
-
-
-def types_by_rule(table: pd.DataFrame, rules: Mapping[str, Any]) -> pd.Categorical:
-    """Each cell has the first type all of whose flags it has."""
-    codes = np.full(len(table), -1)
-    for code, flags in enumerate(rules.values()):
-        chosen = codes < 0
-        for flag in checks.several(flags):
-            name = named(flag, list(table))
-            checks.one_of("cell_type's flag", name or flag, list(table))
-            values = checks.numbers(repr(flag), table[name], (1,), missing=True)
-            if not np.isin(np.nan_to_num(values), (0, 1)).all():
-                raise ValueError(f"cell_type's flag {flag!r} must hold only 0 and 1.")
-            chosen &= values == 1
-        codes[chosen] = code
-    return pd.Categorical.from_codes(codes, list(rules))

@@ -1,11 +1,13 @@
 """Columns of numbers with decimal commas or thousands separators."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_MISSING = pa.array(["", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "n/a"])
+_ERRORS = "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"
+_MISSING = pa.array([*_ERRORS, "", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "n/a"])
 _GROUPING = "[ '’\u00a0\u202f]"
 _SEEN_FIRST = 50
 
@@ -49,6 +51,17 @@ def with_numbers(table: pa.Table, labels: Collection[str], delimiter: str) -> pa
                 "others have decimal commas. Save it with one decimal mark, and no other."
             )
     return pa.table({name: columns.get(name, table[name]) for name in table.column_names})
+
+
+def check_points(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Among semicolons, a column such as 987, 1.234, 12 could hold whole numbers."""
+    for name, values in zip(headers, zip(*rows, strict=False), strict=False):
+        whole = all(re.fullmatch(r"-?(\d{1,3}|[1-9]\d{0,2}\.\d{3})", value) for value in values)
+        if whole and 0 < sum("." in value for value in values) < len(values):
+            raise ValueError(
+                f"the points in {name!r} could mark thousands or decimals. Save it with no "
+                "thousands separator, or with commas between the fields."
+            )
 
 
 def _cleaned(column: pa.ChunkedArray) -> pa.ChunkedArray:
