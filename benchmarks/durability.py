@@ -62,6 +62,7 @@ def million(folder):
 
 if __name__ == "__main__":
     if len(sys.argv) > 1:
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
         study(slow, int(sys.argv[2]), out=sys.argv[1], n_jobs=int(sys.argv[3]))
     else:
         for check in (million, kills):

@@ -1,4 +1,7 @@
-"""Does the test suite notice deliberate faults in the statistics? Each is planted in a copy."""
+"""Does the test suite notice deliberate faults in the statistics? Each is planted in a copy.
+
+The suite must pass beforehand.
+"""
 
 import os
 import shutil

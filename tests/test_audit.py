@@ -1,15 +1,18 @@
 import dataclasses
 import functools
+import time
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import assert_level
 from scipy import stats
 
 from ecotone import methods, plot, simulate
-from ecotone.validation import Scenario, assert_passes_audit, audit, scoreboard
+from ecotone.validation import Scenario, assert_passes_audit, audit, replay, run_study, scoreboard
 from ecotone.validation.auditing import verdicts
 from ecotone.validation.auditing.battery import KINDS
+from ecotone.validation.auditing.own_tests import ENTRIES
 
 
 def default(cells, rng, radius=20):
@@ -20,12 +23,26 @@ def failures(result):
     return set(result.table.loc[~result.table["passed"], "scenario"])
 
 
-@pytest.mark.parametrize("replicates", [60, pytest.param(1000, marks=pytest.mark.calibration)])
+@pytest.mark.heavy
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_default_passes(kind, replicates):
-    for result in scoreboard([kind], published=False, replicates=replicates, seed=0):
+def test_every_default_passes_a_small_audit(kind):
+    """Among so many nulls some rates are high by chance, so those are run again, ten times over."""
+    tests = {entry.name: entry.test for entry in ENTRIES if entry.kind == kind}
+    battery = {scenario.name: scenario.generate for scenario in KINDS[kind](None)}
+    for result in scoreboard([kind], published=False, replicates=40, seed=0):
+        table, level = result.table, result.table["check"] == "level"
+        assert table.loc[~level, "passed"].all(), str(result)
+        assert not {"not checked", "no answer"} & set(table["verdict"])
+        for name in table.loc[level & (table["rejection_rate"] >= 0.15), "scenario"]:
+            again = run_study(battery[name], {name: tests[result.name]}, replicates=400, seed=1)
+            assert_level(again.replicates["pvalue"])
+
+
+@pytest.mark.calibration
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_default_passes(kind):
+    for result in scoreboard([kind], published=False, seed=0, n_jobs=-1):
         assert result.passed, str(result)
-        assert "not checked" not in set(result.table["verdict"])
 
 
 def test_a_naive_fisher_test_is_liberal_on_clusters():
@@ -92,6 +109,46 @@ def vandal(table, rng):
 )
 def test_each_invariance_is_checked(test, failed):
     assert failed in failures(audit(test, kind="independent rows", replicates=10))
+
+
+def own_audit(test, generate, **options):
+    scenarios = [
+        Scenario("null", lambda rng: generate(rng, 0)),
+        Scenario("effect", lambda rng: generate(rng, 2), null=False),
+    ]
+    table = audit(test, kind=None, scenarios=scenarios, replicates=20, **options).table
+    return table.set_index("scenario")["verdict"]
+
+
+def test_only_checks_with_a_meaning_are_made_on_ones_own_data():
+    def arms(rng, effect):
+        return pd.DataFrame({"arm": [0, 1] * 10, "y": rng.normal([0, effect] * 10)})
+
+    def welch(table, rng):
+        return stats.ttest_ind(table["y"][table["arm"] == 0], table["y"][table["arm"] == 1])
+
+    def scribbler(values, rng):
+        values[0] = 0
+        return {"detected": stats.ttest_1samp(values[1:], 0).pvalue < 0.05}
+
+    found = own_audit(welch, arms, skip=["seed"])
+    assert set(found[["seed", "translation", "units"]]) == {"not checked"}
+    assert set(found[["row order", "input untouched"]]) == {"holds"}
+    found = own_audit(scribbler, lambda rng, effect: rng.normal(effect, size=9))
+    assert found[["seed", "row order", "input untouched"]].tolist() == [
+        "holds",
+        "not checked",
+        "changes",
+    ]
+
+
+def test_a_dataset_that_timed_out_is_not_run_again():
+    def draw(rng, effect=0, scenario=""):
+        return rng.normal(2 * effect)
+
+    fatal = replay(draw, {"scenario": "null"}, 1, seed=0)
+    found = own_audit(lambda z, rng: time.sleep(600 * (z == fatal)) or 1 / 2**z**2, draw, timeout=1)
+    assert found["seed"] == "holds"
 
 
 def test_a_test_that_raises_fails_with_its_message():

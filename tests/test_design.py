@@ -49,6 +49,24 @@ def test_targets_outside_the_bounds():
     assert (step.value, step.n_replicates < 5000) == (17, True)
 
 
+def test_power_that_levels_off_does_not_mislead():
+    def fields(rng, n):
+        return rng.normal(3 / math.sqrt(1 + 4 / n))
+
+    found = solve(fields, z_test, "n", (1, 100), tolerance=0.1)
+    assert found.estimate == pytest.approx(4 / ((3 / Z) ** 2 - 1), rel=0.15)
+
+
+def test_sizes_with_no_answer_have_no_power():
+    def within(low, high):
+        return lambda rng, n: z_score(rng, n, 2) if low <= n <= high else math.nan
+
+    found = solve(within(5, 200), z_test, "n", (2, 200))
+    assert (found.value, found.n_replicates < 5000) == (5, True)
+    with pytest.raises(ValueError, match=r"falls from 100% at .* to 0% at 200 \(The pvalue is nan"):
+        solve(within(2, 100), z_test, "n", (2, 200))
+
+
 def test_a_liberal_test_is_not_trusted():
     found = solve(lambda rng, n, effect=0.3: z_score(rng, n, effect) + 1, z_test, "n", (2, 200),
                   null={"effect": 0}, tolerance=0.3)  # fmt: skip

@@ -1,5 +1,6 @@
 import errno
 import functools
+import importlib
 import os
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from ecotone.validation import Study, replay, run_study
 from ecotone.validation.running import ledger, storage, work
@@ -147,8 +149,8 @@ def scaled_by(scale):
     [
         ({"seed": 1}, "its seed is 0, not 1"),
         ({"grid": {"shift": [0]}}, "its grid has no columns, not 'shift'"),
-        ({"generate": lambda rng: rng.normal(size=6)}, "generate differs in its source"),
-        ({"analyses": {"m": scaled_by(2)}}, "the analysis 'm' differs in 'scale'"),
+        ({"generate": lambda rng: rng.normal(size=6)}, "generate differs in the source"),
+        ({"analyses": {"m": scaled_by(2)}}, "the analysis 'm' differs in the enclosed 'scale'"),
         ({"analyses": {"p": functools.partial(noisy, scale=3)}}, "'p' differs in scale="),
     ],
 )
@@ -176,6 +178,51 @@ def test_fingerprints_follow_helpers_and_settings_but_not_layout():
         ("return g", "return -g"),
     ]:
         assert of(source) != of(source.replace(old, new))
+
+
+SETTINGS = [
+    "class C:\n shift = VALUE\ndef f(rng): return C.shift",
+    "class C:\n @staticmethod\n def g(): return VALUE\ndef f(rng): return C.g()",
+    "class C:\n @property\n def g(s): return VALUE\n def __call__(s, rng): return s.g\nf = C()",
+    "class C:\n __slots__ = ['a']\nc = C()\nc.a = VALUE\ndef f(rng): return c.a",
+    "line = np.poly1d([VALUE])\ndef f(rng): return line(1)",
+    "law = stats.uniform(VALUE, 0.1)\ndef f(rng): return law.rvs(random_state=rng)",
+    "seen, S = {}, VALUE\ndef g(n): return seen.setdefault(n, 0) + S\ndef f(rng): return g(1)",
+    "class C:\n def g(s, rng):\n  s.n += 1\n  return s.a\nc = C()\nc.a, c.n = VALUE, 0\nf = c.g",
+    "@functools.cache\ndef g(): return VALUE\ndef f(rng): return g()",
+]
+
+
+@pytest.mark.parametrize("source", SETTINGS)
+def test_a_changed_setting_is_refused_wherever_it_is_kept(tmp_path, source):
+    def run(value, replicates):
+        space = {"np": np, "stats": stats, "functools": functools, "__name__": "__main__"}
+        space["shift"] = stats.norm.rvs()  # only an attribute's name; it moves the global generator
+        exec(source.replace("VALUE", value), space)
+        return run_study(space["f"], {"m": lambda p, rng: p}, replicates=replicates, out=tmp_path)
+
+    run("0.25", 2)
+    assert len(run("0.25", 3).replicates) == 3
+    with pytest.raises(ValueError, match="generate differs in"):
+        run("0.75", 4)
+
+
+def test_workers_see_a_module_as_the_caller_does(tmp_path, monkeypatch):
+    def pvalues():
+        study = run_study(module.f, {"m": lambda p, rng: p}, replicates=4, n_jobs=2)
+        return set(study.replicates["pvalue"])
+
+    path = tmp_path / "edited_simulator.py"
+    source = "S = 0\nclass C:\n shift = 0\ndef f(rng): return S + C.shift + {}"
+    path.write_text(source.format(0))
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module(path.stem)
+    assert pvalues() == {0}
+    path.write_text(source.format(0.5))
+    importlib.reload(module)
+    assert pvalues() == {0.5}
+    module.S, module.C.shift = 0.25, 0.125
+    assert pvalues() == {0.875}
 
 
 def test_a_new_version_can_read_a_study_but_not_add_to_it(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from scipy import stats
 from ecotone.methods.inference import patients, permutation
 from ecotone.methods.inference.multiplicity import benjamini_hochberg
 from ecotone.methods.inference.pieces import prepare
-from ecotone.methods.inference.resampling import Draws, resampling_pvalue
+from ecotone.methods.inference.resampling import Draws, pooled_evidence, resampling_pvalue
 from ecotone.methods.inference.shifts import ShiftFrame, draw_shifts, shifted_sums
 from ecotone.tissue.mask import Raster
 from ecotone.validation.strategies import cell_tables, seeds
@@ -90,6 +90,20 @@ def test_one_striking_patient_cannot_carry_a_cohort():
     scores = [30, 0.1, -0.4, 0.3, -0.2, 0]
     p = combine(scores, np.random.default_rng(0).standard_normal)
     assert p == pytest.approx(stats.ttest_1samp(scores, 0, alternative="greater").pvalue, abs=0.01)
+
+
+def test_a_slight_trend_that_all_patients_share_is_no_finding():
+    scores = 0.15 + stats.norm.ppf(np.linspace(0.01, 0.99, 400))
+    assert stats.ttest_1samp(scores, 0, alternative="greater").pvalue < 0.001
+    assert combine(scores, np.random.default_rng(0).standard_normal) > 0.1
+
+
+def test_a_test_made_two_ways_must_pass_both():
+    def draw(tests, n):
+        observed = np.array([[1000.0, 49.5]])
+        return Draws(observed, observed, np.tile(np.arange(n), (1, 2, 1)))
+
+    assert pooled_evidence(draw, 1, 99).pvalues("greater") == pytest.approx([0.5])
 
 
 def test_patients_who_agree_by_chance_are_judged_by_their_skewed_nulls():

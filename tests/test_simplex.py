@@ -134,6 +134,17 @@ def test_clusters_and_curves_are_told_from_a_filled_simplex(seed):
         assert (result.pvalue, result.filled) == (0.05, name == "filled")
 
 
+def test_shuffled_columns_overrule_shuffled_components_on_sparse_counts():
+    tables = np.random.default_rng(0).poisson([0.3, 0.1, 0.05], (30, 100, 3))
+    calibrated, published = (
+        np.array([t_ratio_test(x, 3, method=method, n_resamples=19, rng=0).pvalue for x in tables])
+        for method in ("calibrated", "published")
+    )
+    assert np.all(calibrated >= published)
+    assert np.any(calibrated > published)
+    assert_level(calibrated)
+
+
 def test_t_ratio_draws_do_not_depend_on_threads(threads):
     x, draws = np.random.default_rng(0).normal(size=(200, 3)), []
     for n in (1, 3):

@@ -22,11 +22,15 @@ def rejection_rates(
 
     An analysis with no p-value can return whether it `detected` its target instead.
     """
-    from statsmodels.stats.proportion import proportion_confint  # slow to load
-
     decisions = _decisions(results, alpha)
     n = np.bincount(groups, ~np.isnan(decisions), n_groups)
-    rejected = np.bincount(groups, decisions == 1, n_groups)
+    return binomial_rates(np.bincount(groups, decisions == 1, n_groups), n)
+
+
+def binomial_rates(rejected: Any, n: Any) -> dict[str, Any]:
+    """Rates, with their Monte Carlo errors and 95% Wilson intervals."""
+    from statsmodels.stats.proportion import proportion_confint  # slow to load
+
     bounds = proportion_confint(rejected, np.maximum(n, 1), method="wilson")
     low, high = np.where(n > 0, bounds, np.nan)
     n = np.where(n > 0, n, np.nan)

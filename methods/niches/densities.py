@@ -74,7 +74,7 @@ def kernel_sums(
 
 
 def _sum_among(index: PointIndex, codes: Ints, n_types: int, radius: float, reach: float) -> Floats:
-    """Each pair adds to both of its cells. Bands that do not touch run at once, in a fixed order."""
+    """Each pair adds to both of its cells. Bands that do not touch run at once, in fixed order."""
     sums, edges = np.zeros((len(codes), n_types)), np.append(index.strip_starts[::2], len(codes))
     for turn in (0, 1):
         bands = np.column_stack([edges[turn:-1:2], edges[turn + 1 :: 2]])

@@ -11,7 +11,7 @@ from ...tissue.convert import CellsLike
 from ..engine import replay, run_study
 from ..study import Study
 from . import patient_scenarios, scenarios, verdicts
-from .invariance import LENGTHS, check_invariance
+from .invariance import CHECKS, LENGTHS, check_invariance
 from .scenarios import Scenario
 from .tissues import pilot_tissue
 
@@ -77,8 +77,8 @@ def audit(
     replicates, seed
         For each scenario.
     options
-        Those of `audit_together`: `scenarios`, `pilot`, `types`, `alpha` and `lengths`; and those
-        of `run_study`, such as `n_jobs` and `out`.
+        Those of `audit_together`: `scenarios`, `pilot`, `types`, `alpha`, `lengths` and `skip`;
+        and those of `run_study`, such as `n_jobs` and `out`.
 
     Examples
     --------
@@ -112,16 +112,19 @@ def audit_together(
     types: Sequence[Hashable] | None = None,
     alpha: float = 0.05,
     lengths: Collection[str] = LENGTHS,
+    skip: Collection[str] = (),
     **running: Any,
 ) -> list[Audit]:
     """`audit` for several named tests of one kind, on the same data.
 
     `scenarios` are added to the kind's own. So are a null and an alternative made from `pilot`
     images, in which `types` names the two to call A and B. `lengths` names the tests' keywords
-    that a change of units should scale.
+    that a change of units should scale, and `skip` any invariance checks that do not apply.
     """
     checks.number("alpha", alpha, 1e-4, 0.2)
     checks.whole("replicates", replicates, 5)
+    for check in skip:
+        checks.one_of("Each of skip", check, CHECKS)
     kind = None if kind is None else known_kind(kind)
     battery = _battery(kind, scenarios, pilot, types)
 
@@ -132,15 +135,15 @@ def audit_together(
     study = run_study(generate, tests, grid=grid, replicates=replicates, seed=seed, **running)
     summary, audits = study.summary(alpha), []
     for name, test in tests.items():
-        rates = verdicts.judge_rates(
-            summary[summary["method"] == name],
-            study.replicates[study.replicates["method"] == name],
-            battery,
-            alpha,
-        )
-        usable = rates.loc[rates["n"] > 0, "scenario"]
-        datasets = [_dataset(generate, each, number, seed) for each in usable for number in (0, 1)]
-        findings = check_invariance(test, [d for d in datasets if d is not None], lengths, seed)
+        rows = study.replicates[study.replicates["method"] == name]
+        rates = verdicts.judge_rates(summary[summary["method"] == name], rows, battery, alpha)
+        # These run here, so they avoid any dataset on which a worker crashed or timed out.
+        usable = rows[rows["error"].isna()].groupby("scenario").head(2)
+        datasets = [
+            replay(generate, {"scenario": scenario}, number, seed=seed)
+            for scenario, number in zip(usable["scenario"], usable["replicate"], strict=True)
+        ]
+        findings = check_invariance(test, datasets, lengths, seed, skip)
         audits.append(Audit(name, kind, alpha, verdicts.with_findings(rates, findings), study))
     return audits
 
@@ -170,10 +173,3 @@ def _battery(
     if len({each.null for each in found}) < 2:
         raise ValueError("An audit needs a null scenario, and one with null=False.")
     return battery
-
-
-def _dataset(generate: Callable[..., Any], scenario: str, number: int, seed: int) -> Any:
-    try:
-        return replay(generate, {"scenario": scenario}, number, seed=seed)
-    except Exception:  # the study has counted it
-        return None

@@ -14,8 +14,10 @@ from ...methods.inference.resampling import resampling_pvalue
 from ...tissue.arrays import Floats, Ints
 from ...tissue.cells import Cells
 from ..outcomes import read_outcome
+from ..running.fingerprints import Digester
 
-LENGTHS = ("radius", "radii", "width", "bandwidth", "reach", "sigma", "distance")
+LENGTHS = ("radius", "radii", "width", "bandwidth", "reach", "sigma", "distance", "horizon")
+CHECKS = ("seed", "row order", "translation", "samples apart", "units", "input untouched")
 # Whether the check was passed (None if it could not be made), and what was seen.
 Finding: TypeAlias = tuple[bool | None, str]
 
@@ -29,40 +31,54 @@ _OFFSET = 10_000.0
 
 
 def check_invariance(
-    test: Callable[..., Any], datasets: Sequence[Any], lengths: Collection[str], seed: int
+    test: Callable[..., Any],
+    datasets: Sequence[Any],
+    lengths: Collection[str],
+    seed: int,
+    skip: Collection[str] = (),
 ) -> dict[str, Finding]:
-    """Each check's finding. `lengths` names the test's keywords that are lengths."""
-    rng, before = np.random.default_rng(seed), [_tables(data) for data in datasets]
+    """Each check's finding. `lengths` names the test's keywords that are lengths or times."""
+    rng, before = np.random.default_rng(seed), _contents(datasets)
+    original, everything = _Runs(test, datasets, seed), np.arange(len(datasets))
 
-    everything = np.arange(len(datasets))
-    original = _Runs(test, datasets, seed)
-
-    def compare(changed: list[Any], variant: Callable[..., Any] = test) -> Finding:
+    def compare(change: Callable[[Any], Any], variant: Callable[..., Any] = test) -> Finding:
+        changed = [change(data) for data in datasets]
+        if all(new is old for new, old in zip(changed, datasets, strict=True)):
+            return None, "it has no meaning for these data"
         return _compare(original, _Runs(variant, changed, seed), rng)
+
+    def repeats() -> Finding:
+        again = _Runs(test, datasets, seed).scores(everything, 0)
+        same = np.array_equal(original.scores(everything, 0), again)
+        return same, "" if same else "the same rng gave another p-value"
+
+    def units() -> Finding:
+        scaled = scaled_lengths(test, lengths)
+        found = compare(lambda data: moved(data, _SCALE, 0), functools.partial(test, **scaled))
+        if found[0] is False and not scaled and not any(map(_is_rows, datasets)):
+            return None, "give the test's lengths and times as keywords, such as radius=20"
+        return found
+
+    def untouched() -> Finding:
+        same = _contents(datasets) == before
+        return same, "" if same else "the data changed"
 
     if (original.scores(everything, 0) == _NO_ANSWER).all():
         return {"invariance": (None, "the test gave no answer to compare")}
-    again = _Runs(test, datasets, seed).scores(everything, 0)
-    repeats = np.array_equal(original.scores(everything, 0), again)
-    findings: dict[str, Finding] = {
-        "seed": (repeats, "" if repeats else "the same rng gave another p-value"),
-        "row order": compare([_shuffled(data, rng) for data in datasets]),
-        "translation": compare([moved(data, 1, _OFFSET) for data in datasets]),
+    runs: list[Callable[[], Finding]] = [
+        repeats,
+        lambda: compare(lambda data: _shuffled(data, rng)),
+        lambda: compare(lambda data: moved(data, 1, _OFFSET)),
+        lambda: compare(lambda data: moved(data, 1, 0, _OFFSET)),
+        units,
+        untouched,
+    ]
+    several = any(isinstance(data, Cells) and len(data.samples) > 1 for data in datasets)
+    return {
+        name: (None, "skipped") if name in skip else run()
+        for name, run in zip(CHECKS, runs, strict=True)
+        if several or name != "samples apart"
     }
-    if any(isinstance(data, Cells) and len(data.samples) > 1 for data in datasets):
-        findings["samples apart"] = compare([moved(data, 1, 0, _OFFSET) for data in datasets])
-    scaled = scaled_lengths(test, lengths)
-    findings["units"] = compare(
-        [moved(data, _SCALE, 0) for data in datasets], functools.partial(test, **scaled)
-    )
-    if not (findings["units"][0] or scaled) and _has_lengths(datasets):
-        findings["units"] = None, "give the test's lengths as keywords, such as radius=20"
-    untouched = all(
-        old.equals(new)
-        for tables, data in zip(before, datasets, strict=True)
-        for old, new in zip(tables, _tables(data), strict=True)
-    )
-    return findings | {"input untouched": (untouched, "" if untouched else "the data changed")}
 
 
 @dataclasses.dataclass
@@ -83,7 +99,10 @@ class _Runs:
     def _pvalue(self, place: int, run: int) -> float:
         try:
             rng = np.random.default_rng([self.seed, place, run])
-            return float(read_outcome(self.test(self.datasets[place], rng=rng))["pvalue"])
+            row = read_outcome(self.test(self.datasets[place], rng=rng))
+            return float(
+                1 - row.get("detected", np.nan) if np.isnan(row["pvalue"]) else row["pvalue"]
+            )
         except Exception:  # the scenarios report it
             return np.nan
 
@@ -128,15 +147,14 @@ def scaled_lengths(test: Callable[..., Any], lengths: Collection[str]) -> dict[s
     return {name: (_SCALE * v).tolist() for name, v in defaults.items() if v.dtype.kind in "iuf"}
 
 
-def _has_lengths(datasets: Sequence[Any]) -> bool:
-    return any(isinstance(data, Cells) and "survival" not in data.truth for data in datasets)
+def _is_rows(data: Any) -> bool:
+    """A table of the "independent rows" kind. In the user's own, a number may be a label."""
+    return isinstance(data, pd.DataFrame) and list(data.columns) == ["A", "B", "C"]
 
 
-def _tables(data: Any) -> list[pd.DataFrame]:
-    if not isinstance(data, Cells):
-        return [data.copy()] if isinstance(data, pd.DataFrame) else []
-    planted = (value for value in data.truth.values() if isinstance(value, pd.DataFrame))
-    return [data.to_frame(), *(table.copy() for table in planted)]
+def _contents(datasets: Sequence[Any]) -> str:
+    parts = [(d.to_frame(), dict(d.truth)) if isinstance(d, Cells) else d for d in datasets]
+    return Digester().digest(parts)
 
 
 def _with_survival(cells: Cells, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Cells:
@@ -154,8 +172,10 @@ def _shuffled(data: Any, rng: np.random.Generator) -> Any:
 
 def moved(data: Any, scale: float, offset: float, between_samples: float = 0) -> Any:
     """The data in another unit, or from another origin, which may differ between samples."""
-    if isinstance(data, pd.DataFrame):
-        return data.assign(**(data.select_dtypes("number") * scale + offset))
+    if _is_rows(data):
+        return data * scale + offset
+    if isinstance(data, pd.DataFrame) and {"x", "y", "cell_type"} <= set(data.columns):
+        return data.assign(x=scale * data["x"] + offset, y=scale * data["y"] - offset)
     if not isinstance(data, Cells):
         return data
     offsets = offset + between_samples * np.arange(len(data.samples))

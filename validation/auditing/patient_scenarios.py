@@ -124,7 +124,7 @@ def _rows(rng: Rng, n: int = 100, law: str = "normal", noise: float | None = Non
     if noise is not None:
         values = rng.dirichlet([0.7] * 3, n) + rng.normal(0, noise, (n, 3))
     elif law == "counts":
-        values = 1.0 * rng.poisson([0.3, 0.1, 0.05], (n, 3))
+        values = rng.poisson([0.3, 0.1, 0.05], (n, 3)).astype(float)
     else:
         values = getattr(rng, law)(size=(n, 3)) * [3, 2, 1]
     return pd.DataFrame(values, columns=list("ABC"), dtype=float)

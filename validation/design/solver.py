@@ -1,8 +1,6 @@
 """The size, or the effect, at which a test reaches a target power."""
 
-import bisect
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -14,16 +12,16 @@ import pandas as pd
 from scipy import optimize
 
 from ...tissue import checks
+from ...tissue.arrays import Floats
 from ..conditions import expand_grid
 from ..engine import run_study
-from ..performance import highest_valid_rate
+from ..performance import binomial_rates, highest_valid_rate
 from ..running.runner import Runner
 from ..study import Study
-from .probit import Crossing, find_crossing
+from .search import Range, search
 
-_FIRST_POINTS, _FIRST_REPLICATES = 6, 15
-_LEAST_ROUND = 100
 _NULL_REPLICATES = 1000
+_CLEAR_FALL = 0.1  # between the ends of two intervals
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +58,7 @@ class Solution:
         if self.holds_level is not None:
             text += f" With no effect, the test rejects {self.false_positive_rate:.1%} of the time"
             text += "." if self.holds_level else ", so it cannot be trusted."
-        return text + f" {n_failed:,} replicates with no answer are left out." * bool(n_failed)
+        return text + f" {n_failed:,} replicates with no answer count as misses." * bool(n_failed)
 
 
 def solve(
@@ -119,69 +117,55 @@ def solve(
     checks.number("tolerance", tolerance, 1e-3, 1)
     checks.whole("max_replicates", max_replicates, 200)
     whole = all(isinstance(bound, Integral) for bound in bounds)
+    allowed, analyses, fixed = Range(low, high, whole), {"analysis": analysis}, dict(fixed or {})
+    study: Study
+    curve = pd.DataFrame()
 
-    def allowed(value: float) -> float:
-        value = min(max(value, low), high)
-        return round(value) if whole else min(max(float(f"{value:.3g}"), low), high)
+    def measure(counts: Mapping[float, int]) -> Floats:
+        nonlocal study, curve
+        grid = expand_grid([fixed | {name: value} for value in counts])
+        study = runner.run(grid, list(counts.values()))
+        curve = _curve(study, list(counts), alpha)
+        _check_rising(curve, study, name, power)
+        return np.asarray(curve["rejection_rate"], float)
 
-    analyses, fixed = {"analysis": analysis}, dict(fixed or {})
     with Runner(generate, analyses, out=out, **running) as runner:
-        first = np.geomspace(low or high / 30, high, _FIRST_POINTS)
-        counts = Counter(dict.fromkeys(map(allowed, first.tolist()), _FIRST_REPLICATES))
-        while True:
-            values = sorted(counts)
-            grid = expand_grid([fixed | {name: value} for value in values])
-            study = runner.run(grid, [counts[value] for value in values])
-            curve = _curve(study, values, alpha)
-            crossing = find_crossing(curve["value"], curve["n"], curve["rejection_rate"], power)
-            excess = _imprecision(crossing, values, tolerance, whole)
-            spent = counts.total()
-            if excess <= 1 or spent >= max_replicates:
-                break
-            more = np.clip(spent * (excess**2 - 1), max(_LEAST_ROUND, spent / 10), 1.0 * spent)
-            below, above = crossing.flanks
-            if whole and math.isfinite(above):  # one on each side, however steep the curve
-                below, above = math.floor(below), math.ceil(above)
-            for value in (below, above):
-                counts[allowed(value)] += math.ceil(min(more, max_replicates - spent) / 2)
+        crossing = search(measure, allowed, power, tolerance, max_replicates)
     estimate = max(crossing.estimate, low) if crossing.estimate <= high else math.nan
     value = math.ceil(estimate) if whole and estimate <= high else estimate
     rate, holds = math.nan, None
     if null is not None and estimate <= high:
         options = {"replicates": _NULL_REPLICATES, "out": out and Path(out) / "null", **running}
-        grid = [{**fixed, name: allowed(value), **null}]
+        grid = [{**fixed, name: allowed.nearest(value), **null}]
         row = run_study(generate, analyses, grid=grid, **options).summary(alpha).iloc[0]
         rate = row["rejection_rate"]
         holds = bool(rate <= highest_valid_rate(alpha, row["n"]))
+    spent = int(curve["n"].sum())
     interval = max(crossing.low, low), max(crossing.high, low)
     return Solution(name, power, value, estimate, *interval, spent, rate, holds, curve, study)
 
 
 def _curve(study: Study, values: list[float], alpha: float) -> pd.DataFrame:
-    table = study.summary(alpha)[["n", "n_failed", "rejection_rate", "ci_low", "ci_high"]]
-    if not (answered := table["n"] > 0).any():
-        errors = study.replicates["error"].dropna()
-        raise ValueError(f"No replicate gave an answer. {errors.mode()[0]}")
-    if table["rejection_rate"].isna().all():
+    """A study that gives no answer detects nothing, so here a failure counts against the power."""
+    summary = study.summary(alpha)
+    if not summary["n"].any():
+        raise ValueError(f"No replicate gave an answer. {study.replicates['error'].mode()[0]}")
+    if summary["rejection_rate"].isna().all():
         raise ValueError("The analysis must return a p-value, or whether it `detected` its target.")
-    fit = optimize.isotonic_regression(
-        table["rejection_rate"][answered], weights=table["n"][answered]
-    )
-    table = table.assign(monotone=pd.Series(fit.x, table.index[answered]))
-    table.insert(0, "value", values)
-    return table
+    n = summary["n"] + summary["n_failed"]
+    rates = binomial_rates((summary["rejection_rate"].fillna(0) * summary["n"]).round(), n)
+    monotone = optimize.isotonic_regression(rates["rejection_rate"], weights=n).x
+    columns = {"value": values, "n": n, "n_failed": summary["n_failed"], **rates}
+    return pd.DataFrame(columns).assign(monotone=monotone)
 
 
-def _imprecision(found: Crossing, tried: list[float], tolerance: float, whole: bool) -> float:
-    """The interval's half-width, in tolerances; 0 if it cannot change the answer."""
-    if found.low > tried[-1] or found.high < tried[0]:
-        return 0
-    if not math.isfinite(found.high):
-        return math.inf
-    after = min(max(bisect.bisect_left(tried, found.estimate), 1), len(tried) - 1)
-    widest = max(2 * (found.flanks[1] - found.flanks[0]), tolerance * found.estimate, whole)
-    if tried[after] - tried[after - 1] > widest:  # the curve between them is still a guess
-        return 1.01
-    if whole and found.low > 0 and math.ceil(found.low) == math.ceil(found.high):
-        return 0
-    return (found.high - found.low) / 2 / max(tolerance * found.estimate, 1e-300)
+def _check_rising(curve: pd.DataFrame, study: Study, name: str, power: float) -> None:
+    best, last = curve.loc[curve["ci_low"].idxmax()], curve.iloc[-1]
+    if last["ci_high"] < min(power, best["ci_low"] - _CLEAR_FALL):
+        errors = study.replicates["error"].mode()
+        cause = f" ({errors[0].rstrip('.')})" if 2 * last["n_failed"] > last["n"] else ""
+        raise ValueError(
+            f"Power must rise with {name}, but it falls from {best['rejection_rate']:.0%} at "
+            f"{best['value']:g} to {last['rejection_rate']:.0%} at {last['value']:g}{cause}. "
+            "Lower the upper bound, or solve for the reciprocal."
+        )

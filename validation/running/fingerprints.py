@@ -1,116 +1,153 @@
 """Digests of a function's code, and of the settings that it carries or reads."""
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
-import sys
-import sysconfig
+import pickle
 import types
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import joblib
+import numpy as np
+import pandas as pd
 
-SOURCE = "its source"
-_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+from .user_code import Read, class_reads, function_reads, is_installed
+
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range)
+_TABLES = (np.ndarray, np.generic, pd.DataFrame, pd.Series, pd.Index)
+_CONTAINERS = (list, tuple, set, frozenset, Mapping)
+_WRAPPERS = (functools.partial, types.MethodType, staticmethod, classmethod, property)
+# SciPy's distributions hold NumPy's global generator, which differs in every process.
+_GLOBAL_GENERATOR = np.random.random.__self__  # type: ignore[attr-defined]
 
 
 def fingerprint(function: object) -> dict[str, str]:
     """A digest for the source, and for each default, enclosed or global value that it uses.
 
-    The user's own functions are followed. Installed packages count by name alone. Comments and
-    layout do not count.
+    The user's own functions and objects are followed, and each of their values has a digest of its
+    own. Installed code counts by name alone. Comments and layout do not count.
     """
-    return {name: _digest(part, (id(function),)) for name, part in _parts(function)}
+    return dict(Digester().leaves(function))
 
 
-def _parts(thing: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(thing, functools.partial):
-        yield from _parts(thing.func)
-        yield "its fixed arguments", thing.args
-        yield from ((f"{name}=", value) for name, value in thing.keywords.items())
-    elif isinstance(thing, types.MethodType):
-        yield from _parts(thing.__func__)
-        yield "its object", thing.__self__
-    elif isinstance(thing, types.FunctionType):
-        yield from _function_parts(thing)
-    else:
-        yield SOURCE, (type(thing), getattr(thing, "__wrapped__", None))
-        if dataclasses.is_dataclass(thing):
-            fields = [item.name for item in dataclasses.fields(thing) if item.compare]
-        elif _is_installed(type(thing)) and not type(thing).__module__.startswith("ecotone."):
-            fields = []
-            yield "its name", getattr(thing, "__name__", None)
+class Digester:
+    """Digests values, and keeps what it saw their code read from modules and classes."""
+
+    def __init__(self) -> None:
+        self.reads: list[Read] = []
+        # Each object is kept with its digest, so that no other can take its id.
+        self._known: dict[int, tuple[Any, str]] = {}
+        self._opened: dict[int, Any] = {}
+
+    def leaves(self, thing: Any, place: str = "") -> Iterator[tuple[str, str]]:
+        """A name and a digest for each of its parts, and for theirs where they are the user's."""
+        self._opened[id(thing)] = thing
+        for own_name, part in self._parts(thing):
+            name = f"{own_name} of {place}" if place else own_name
+            if not _is_users(part):
+                yield name, self.digest(part)
+            elif id(part) not in self._opened:
+                yield from self.leaves(part, name)
+
+    def digest(self, thing: Any) -> str:
+        """The same text for an equal value in any process."""
+        if isinstance(thing, _PLAIN):
+            return _hashed(thing)
+        if id(thing) not in self._known:
+            self._known[id(thing)] = thing, "itself"
+            with contextlib.suppress(pickle.PicklingError, RecursionError):  # then it is no setting
+                self._known[id(thing)] = thing, _hashed(self._content(thing))
+        return self._known[id(thing)][1]
+
+    def _content(self, thing: Any) -> Any:
+        if isinstance(thing, Mapping):
+            return self._content([*thing.keys(), *thing.values()])
+        if isinstance(thing, _CONTAINERS):
+            digests = [self.digest(each) for each in thing]
+            return sorted(digests) if isinstance(thing, set | frozenset) else digests
+        if isinstance(thing, types.CodeType):
+            return thing.co_code, thing.co_names, self._content(thing.co_consts)
+        if isinstance(thing, types.ModuleType):
+            return thing.__name__
+        if isinstance(thing, pd.DataFrame):  # whose inner layout can change when it is only read
+            return self._content([thing.index, *thing.items()])
+        if isinstance(thing, _TABLES):
+            return joblib.hash(thing)
+        return [(name, self.digest(part)) for name, part in self._parts(thing)]
+
+    def _parts(self, thing: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(thing, functools.partial):
+            yield from self._parts(thing.func)
+            yield "the fixed arguments", thing.args
+            yield from ((f"{name}=", value) for name, value in thing.keywords.items())
+        elif isinstance(thing, types.MethodType):
+            yield from self._parts(thing.__func__)
+            yield "the object", thing.__self__
+        elif isinstance(thing, property):
+            yield "the getter", thing.fget
+        elif isinstance(thing, functools.cached_property):
+            yield "the getter", thing.func
+        elif isinstance(thing, types.FunctionType):
+            yield from _carried_by(thing)
+            yield from self._noted([] if is_installed(thing) else list(function_reads(thing)))
+        elif isinstance(thing, type):
+            yield "the name", thing.__name__
+            yield from self._noted(list(class_reads(thing)))
         else:
-            cached = functools.cached_property
-            fields = [
-                name
-                for name in getattr(thing, "__dict__", ())
-                if not isinstance(getattr(type(thing), name, None), cached)
-            ]
-        yield from ((f"its {name}", getattr(thing, name)) for name in fields)
+            yield "the class", type(thing)
+            yield from _state(thing)
+
+    def _noted(self, reads: list[Read]) -> Iterator[tuple[str, Any]]:
+        self.reads += reads
+        names = [read.name for read in reads]
+        for place, read in enumerate(reads):  # two owners can have the same name
+            yield repr(read.name) + " (another)" * names[:place].count(read.name), read.value
 
 
-def _function_parts(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
-    code, installed = function.__code__, _is_installed(function)
-    yield SOURCE, f"{function.__module__}.{function.__qualname__}" if installed else code
+def _is_users(thing: Any) -> bool:
+    if isinstance(thing, (*_PLAIN, *_CONTAINERS, *_TABLES, types.ModuleType)):
+        return False
+    if isinstance(thing, types.FunctionType | type):
+        return not is_installed(thing)
+    wraps = isinstance(thing, _WRAPPERS) or "__wrapped__" in getattr(thing, "__dict__", ())
+    return wraps or not is_installed(type(thing))
+
+
+def _carried_by(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
+    code, installed = function.__code__, is_installed(function)
+    yield "the source", f"{function.__module__}.{function.__qualname__}" if installed else code
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         if cell != types.CellType():  # which is empty
-            yield repr(name), cell.cell_contents
-    if installed:
-        return
-    yield "its defaults", (function.__defaults__, function.__kwdefaults__)
-    names = sorted(set(_names(code)))
-    for name in (name for name in names if name in function.__globals__):
-        value = function.__globals__[name]
-        if isinstance(value, types.ModuleType) and not _is_installed(value):
-            value = {inner: vars(value)[inner] for inner in names if inner in vars(value)}
-        yield repr(name), value
+            yield f"the enclosed {name!r}", cell.cell_contents
+    if not installed:
+        yield "the defaults", (function.__defaults__, function.__kwdefaults__)
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, types.CodeType):
-            yield from _names(inner)
-
-
-def _is_installed(thing: Any) -> bool:
-    name = thing.__name__ if isinstance(thing, types.ModuleType) else thing.__module__ or ""
-    file = getattr(sys.modules.get(name), "__file__", None)
-    if name == "__main__" or file is None:
-        return name in sys.builtin_module_names or name.partition(".")[0] == "ecotone"
-    return name.startswith("ecotone.") or file.startswith(_LIBRARIES) or "site-packages" in file
-
-
-def _digest(thing: Any, within: tuple[int, ...]) -> str:
-    def of(*parts: Any) -> list[str]:
-        return [_digest(part, (*within, id(thing))) for part in parts]
-
-    content: Any
-    if isinstance(thing, _PLAIN):
-        content = thing
-    elif id(thing) in within:
-        content = "itself"
-    elif isinstance(thing, list | tuple):
-        content = of(*thing)
-    elif isinstance(thing, set | frozenset):
-        content = sorted(of(*thing))
-    elif isinstance(thing, Mapping):
-        content = of(*thing.keys(), *thing.values())
-    elif isinstance(thing, types.CodeType):
-        content = thing.co_code, thing.co_names, of(*thing.co_consts)
-    elif isinstance(thing, types.ModuleType):
-        content = thing.__name__
-    elif isinstance(thing, type):
-        own = [] if _is_installed(thing) else [v for c in thing.__mro__ for v in vars(c).values()]
-        content = thing.__name__, of(*(v for v in own if isinstance(v, types.FunctionType)))
-    elif callable(thing) or not _is_installed(type(thing)) or "ecotone." in type(thing).__module__:
-        content = of(*_parts(thing))
-    else:
+def _state(thing: Any) -> Iterator[tuple[str, Any]]:
+    kind = type(thing)
+    if dataclasses.is_dataclass(thing) and is_installed(kind):
+        names = [field.name for field in dataclasses.fields(thing) if field.compare]
+        yield from ((f".{name}", getattr(thing, name)) for name in names)
+    elif not is_installed(kind) or kind.__module__.startswith("ecotone."):
+        state: Any = object.__getstate__(thing)  # with slots, it is a pair
+        for values in state if isinstance(state, tuple) else [state]:
+            for name, value in (values or {}).items():
+                if not isinstance(getattr(kind, name, None), functools.cached_property):
+                    yield f".{name}", value
+    elif callable(thing) and hasattr(thing, "__name__"):  # compiled, cached or built in
+        yield "the name", thing.__name__
+        yield "the function", getattr(thing, "__wrapped__", None)
+        yield "the object", getattr(thing, "__self__", None)
+    elif thing is not _GLOBAL_GENERATOR:
         try:
-            content = joblib.hash(thing)
+            recipe = thing.__reduce_ex__(4)
         except Exception:  # such as an open file or a lock, which is no setting
-            content = type(thing).__name__
+            return
+        items = [list(each or ()) for each in recipe[3:5]]  # which come as iterators
+        yield "the contents", recipe if isinstance(recipe, str) else [recipe[:3], items]
+
+
+def _hashed(content: Any) -> str:
     return hashlib.sha256(repr(content).encode()).hexdigest()[:16]

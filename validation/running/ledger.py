@@ -124,8 +124,9 @@ class Ledger:
     def _excuse_state(self, folder: Path) -> None:
         """A value that the functions themselves change, such as a cache, is not a setting."""
         for name, function in self._functions.items():
-            for part, digest in fingerprint(function).items():
-                if digest != self._at_start[name].get(part):
+            then, now = self._at_start[name], fingerprint(function)
+            for part in then | now:
+                if then.get(part) != now.get(part):
                     self._digests[name][part] = None
         storage.write_manifest(folder, self._study().manifest(self._digests))
 

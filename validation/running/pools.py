@@ -1,18 +1,21 @@
 """Where batches run: in this process, in local workers, or on a Dask cluster."""
 
 import functools
+import math
 import os
 import sys
+import time
 from collections.abc import Collection
 from concurrent import futures
+from pathlib import Path
 from typing import Any, Protocol
 
-import cloudpickle
 import joblib
 from joblib.externals import loky
 
 from ...tissue import checks
 from ...tissue.extras import import_extra
+from .parcels import edited_module, pack, run_packed
 from .work import Batch, Finished, Work
 
 _THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
@@ -20,10 +23,13 @@ _IDLE_SECONDS = 120
 _WAIT_SECONDS = 0.5
 # Workers stay for the next study, which spares their imports. The key is their environment.
 _idle: dict[tuple[tuple[str, str], ...], list[Any]] = {}
+_held: list[bytes] = []  # in a worker, the work that it was last sent
 
 
 class Pool(Protocol):
-    """Runs up to `size` batches at once."""
+    """Runs up to `size` batches at once. If they are `shared`, one's crash can end others."""
+
+    shared: bool
 
     @property
     def size(self) -> int: ...
@@ -52,7 +58,7 @@ def open_pool(work: Work, n_jobs: int, client: Any) -> Pool:
 
 
 class _Here:
-    size = 1
+    size, shared = 1, False
 
     def __init__(self, work: Work) -> None:
         self._work = work
@@ -76,22 +82,36 @@ class _Here:
 class _Processes:
     """Each worker has an executor of its own, so that one's death does not end the others."""
 
+    shared = False
+
     def __init__(self, work: Work, size: int) -> None:
-        self.size, self._packed = size, _pack(work)
+        self.size, self._packed = size, pack(work)
         threads = str(max(joblib.cpu_count() // size, 1))
         names = [f"{library}_NUM_THREADS" for library in _THREAD_LIMITS]
         self._limits = {name: os.environ.get(name, threads) for name in names}
         self._free = _idle.setdefault(tuple(self._limits.items()), [])
         self._busy: dict[Any, Any] = {}
+        self._last_sent: dict[Any, float] = {}
 
     def submit(self, batch: Batch) -> Any:
         while True:
-            worker = self._free.pop() if self._free else self._new_worker()
+            worker = self._free.pop() if self._free else None
             try:
-                future = worker.submit(_run_as_caller, self._packed, batch, sys.path, os.getcwd())  # noqa: PTH109
+                if (
+                    worker
+                    and worker not in self._last_sent
+                    and worker.submit(edited_module).result()
+                ):
+                    worker.shutdown(kill_workers=True)
+                    continue
+                worker, now = worker or self._new_worker(), time.monotonic()
+                # The work can be large, so it is sent again only if the process may have retired.
+                has_work = now - self._last_sent.get(worker, -math.inf) < _IDLE_SECONDS / 2
+                packed, folder = None if has_work else self._packed, str(Path.cwd())
+                future = worker.submit(_run_as_caller, packed, batch, sys.path, folder)
             except loky.BrokenProcessPool:  # it died while idle
                 continue
-            self._busy[future] = worker
+            self._busy[future], self._last_sent[worker] = worker, now
             return future
 
     def _new_worker(self) -> Any:
@@ -115,6 +135,8 @@ class _Processes:
 
 
 class _Cluster:
+    shared = True  # a worker has threads, and a queue
+
     def __init__(self, work: Work, client: Any) -> None:
         self._dask = import_extra("distributed", "dask")
         if not isinstance(client, self._dask.Client):
@@ -124,12 +146,13 @@ class _Cluster:
         if work.timeout is not None and shared:
             raise ValueError("timeout= ends a worker, so each must be a process with one thread.")
         # As a task, and not scattered, it can be made again if its workers are lost.
-        self._client, self._packed = client, client.submit(bytes, _pack(work), pure=False)
+        self._client, self._packed = client, client.submit(bytes, pack(work), pure=False)
         self.size = 1
         self.wait([])
 
     def submit(self, batch: Batch) -> Any:
-        return self._client.submit(functools.partial(_run, batch=batch), self._packed, pure=False)
+        run = functools.partial(run_packed, batch=batch)
+        return self._client.submit(run, self._packed, pure=False)
 
     def wait(self, running: Collection[Any]) -> Collection[Any]:
         # Workers come and go. One batch more than they can take lets an adaptive cluster grow.
@@ -151,32 +174,9 @@ class _Cluster:
         self._client.cancel(list(running))
 
 
-def _pack(work: Work) -> bytes:
-    try:
-        return bytes(cloudpickle.dumps(work))
-    except Exception as error:
-        raise ValueError(
-            f"The study's functions cannot be sent to workers ({error}). Use n_jobs=1."
-        ) from None
-
-
-@functools.lru_cache(1)
-def _unpack(packed: bytes) -> Work:
-    try:
-        work: Work = cloudpickle.loads(packed)
-    except Exception as error:
-        raise ValueError(
-            f"A worker cannot load the study's functions ({error}). Install their modules there."
-        ) from None
-    return work
-
-
-def _run(packed: bytes, batch: Batch) -> Finished:
-    return _unpack(packed).run(batch)
-
-
-def _run_as_caller(packed: bytes, batch: Batch, paths: list[str], folder: str) -> Finished:
+def _run_as_caller(packed: bytes | None, batch: Batch, paths: list[str], folder: str) -> Finished:
     """A worker may be older than the caller's folder and module path."""
     sys.path[:] = paths
     os.chdir(folder)
-    return _run(packed, batch)
+    _held[:] = [packed or _held[0]]
+    return run_packed(_held[0], batch)

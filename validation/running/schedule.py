@@ -42,9 +42,14 @@ def run_tasks(
             chosen += itertools.islice(tasks, n - len(chosen))
         return Batch(chosen, {t.condition: conditions[t.condition] for t in chosen}, suspect)
 
+    def has_room() -> bool:
+        """Where a crash can end other batches, a suspect runs alone."""
+        alone = pool.shared and (suspects or any(batch.suspect for batch, _ in running.values()))
+        return len(running) < (1 if alone else pool.size)
+
     try:
         while n_tasks or suspects or running:
-            while (n_tasks or suspects) and len(running) < pool.size:
+            while (n_tasks or suspects) and has_room():
                 batch = next_batch()
                 n_tasks -= 0 if batch.suspect else len(batch.tasks)
                 running[pool.submit(batch)] = batch, time.monotonic()
