@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import random
 import warnings
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from peers import load_monkeybread
 from scipy import special
 
-from ecotone.plot.audits import scores_table
+from ecotone.plot.audits import scores_tables
 from ecotone.tissue import to_anndata
 from ecotone.validation import audit_together
 
@@ -41,8 +42,9 @@ def squidpy_z(cells, rng, radius=20.0):
 
 def for_monkeybread(cells, rng, markers=None):
     """It knows of one image only, so a cohort's are laid side by side, out of each other's reach.
-    It draws from NumPy's global generator."""
+    It draws from the global generators of Python and NumPy."""
     np.random.seed(rng.integers(1 << 31))  # noqa: NPY002
+    random.seed(np.random.randint(1 << 30))  # noqa: NPY002
     adata, positions = to_anndata(cells, markers), pd.DataFrame({"x": cells.x, "y": cells.y})
     positions -= positions.groupby(cells.sample_codes).transform("min")
     positions["x"] += 2 * positions["x"].max() * cells.sample_codes
@@ -80,7 +82,7 @@ if __name__ == "__main__":
     settings = {"replicates": options.replicates, "seed": options.seed, "n_jobs": options.jobs}
     for kind, tests in PEERS.items():
         audits = audit_together(tests, kind=kind, **settings)
-        table = scores_table(audits)
-        for row in (table.headers, ["---"] * len(table.headers), *table.rows):
-            print(f"| {' | '.join(row)} |")
+        for table in scores_tables(audits):
+            for row in (table.headers, ["---"] * len(table.headers), *table.rows):
+                print(f"| {' | '.join(row)} |")
         print(*(each.answer() for each in audits), sep="\n", end="\n\n", flush=True)

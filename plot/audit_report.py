@@ -32,7 +32,7 @@ def audit_report(audits: Audit | Sequence[Audit]) -> str:
         qq=_qq(first) if alone else None,
         replicates=int((first.table["n"] + first.table["n_failed"]).max()),
         sections=[
-            (own, parts.findings_table(first) if alone else parts.scores_table(own))
+            (own, [parts.findings_table(first)] if alone else parts.scores_tables(own))
             for own in kinds
         ],
     )

@@ -11,6 +11,9 @@ from ..validation.auditing.battery import Audit
 from .style import GREY, INK, axes, colour, literal
 from .tables import LIBERAL, TextTable, rate_text
 
+# Marks at 0% and 100% show whole. Left in the layout, an empty line would squeeze the axes flat.
+_UNCLIPPED: dict[str, Any] = {"clip_on": False, "in_layout": False}
+
 
 def audit_rates(audit: Audit, *, ax: Axes | None = None) -> Axes:
     """Each scenario's rejection rate, with its 95% interval. Failures are orange."""
@@ -18,7 +21,7 @@ def audit_rates(audit: Audit, *, ax: Axes | None = None) -> Axes:
     for place, row in enumerate(rows.itertuples()):
         shade = colour(1) if not row.passed else colour(0 if row.check == "level" else 2)
         ax.plot([row.ci_low, row.ci_high], [place] * 2, color=shade)
-        ax.plot(row.rejection_rate, place, "o", color=shade, clip_on=False)
+        ax.plot(row.rejection_rate, place, "o", color=shade, **_UNCLIPPED)
     n_nulls = int((rows["check"] == "level").sum())
     ax.axhline(n_nulls - 0.5, color=GREY)
     for words, top in (("no effect: false positives", -0.3), ("an effect: power", n_nulls - 0.3)):
@@ -45,10 +48,10 @@ def scoreboard(audits: Sequence[Audit], *, axs: Sequence[Axes] | None = None) ->
         for place, audit in enumerate(audits):
             rows = audit.table[audit.table["check"] == check]
             rates, shade = rows["rejection_rate"].to_numpy(float), colour(0 if audit.passed else 1)
-            style: dict[str, Any] = {"color": shade, "clip_on": False}
+            style = {"color": shade, **_UNCLIPPED}
             ax.plot(np.sort(rates), np.full(len(rates), place), "-o", ms=3.5, lw=1, **style)
             own = rates[rows["scenario"] == audit.designed_for]
-            ax.plot(own, [place] * len(own), "o", ms=8, mfc="none", mec=INK, clip_on=False)
+            ax.plot(own, [place] * len(own), "o", ms=8, mfc="none", mec=INK, **_UNCLIPPED)
             if place and audit.kind != audits[place - 1].kind:
                 ax.axhline(place - 0.5, color=GREY, linewidth=0.6)
         _percent_axis(axes(ax), [literal(label) for label in labels], audits[0].alpha)
@@ -75,19 +78,22 @@ def findings_table(audit: Audit) -> TextTable:
     return TextTable(["check", "scenario", "rejected (95% interval)", "verdict", "note"], rows)
 
 
-def scores_table(audits: Sequence[Audit]) -> TextTable:
-    """Tests of one kind: a row for each, and a column of percentages for each scenario."""
-    rows = []
-    for audit in audits:
-        rates = audit.table[audit.table["check"] != "invariance"].to_dict("records")
-        cells = [
-            rate_text(row, False).rstrip("%")
-            + "*" * (row["scenario"] == audit.designed_for)
-            + f" {LIBERAL}" * (not row["passed"])
-            for row in rates
-        ]
-        rows.append([audit.name, *cells, "passes" if audit.passed else f"fails {LIBERAL}"])
-    return TextTable(["test", *(row["scenario"] for row in rates), "verdict"], rows)
+def scores_tables(audits: Sequence[Audit]) -> list[TextTable]:
+    """For tests of one kind, false positives and power: a row a test, and a column a scenario."""
+    tables = []
+    for check, title in (("level", "false positives"), ("power", "power")):
+        rows = []
+        for audit in audits:
+            rates = audit.table[audit.table["check"] == check].to_dict("records")
+            cells = [
+                rate_text(row, False).rstrip("%")
+                + "*" * (row["scenario"] == audit.designed_for)
+                + f" {LIBERAL}" * (not row["passed"])
+                for row in rates
+            ]
+            rows.append([audit.name, *cells])
+        tables.append(TextTable([f"{title}, %", *(row["scenario"] for row in rates)], rows))
+    return tables
 
 
 def verdicts_table(audits: Sequence[Audit]) -> TextTable:
