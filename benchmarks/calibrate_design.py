@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize, special, stats
 
 from ecotone import methods
-from ecotone.validation import solve
+from ecotone.validation import run_study, solve
 from ecotone.validation.design.probit import find_crossing
 
 BOUNDS, GRID_POINTS = (5, 1000), 12
@@ -51,10 +51,17 @@ def grid_replicates(power, exact, spread, rng):
     return [each * GRID_POINTS * (error / spread) ** 2 for error in errors]
 
 
+def simulated_size(generate, analysis, n):
+    """A formula can be approximate. This corrects its size by the power measured there."""
+    study = run_study(generate, {"": analysis}, grid={"n": [n]}, replicates=400_000, seed=99)
+    probits = 1.96 + special.ndtri([0.8, study.summary()["rejection_rate"].item()])
+    return n * (probits[0] / probits[1]) ** 2
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=2000)
     options = parser.parse_args()
     for name, generate, analysis, power in (
         ("t-test", two_samples, t_test, t_power),
@@ -64,11 +71,13 @@ if __name__ == "__main__":
         seeds = range(options.seed, options.seed + options.runs)
         found = [solve(generate, analysis, "n", BOUNDS, seed=seed) for seed in seeds]
         errors = np.array([each.estimate for each in found]) / exact - 1
-        covered = np.mean([each.ci_low <= exact <= each.ci_high for each in found])
+        true = simulated_size(generate, analysis, round(exact))
+        covered = np.mean([each.ci_low <= true <= each.ci_high for each in found])
         spent = np.mean([each.n_replicates for each in found])
         grids = grid_replicates(power, exact, errors.std(ddof=1), np.random.default_rng(0))
         print(
-            f"{name}: analytic {exact:.1f}; mean error {errors.mean():+.1%}, "
+            f"{name}: analytic {exact:.1f}, simulated {true:.1f}; "
+            f"mean error {errors.mean():+.1%}, "
             f"SD {errors.std():.1%}, within 5% in {np.mean(abs(errors) <= 0.05):.0%}; "
             f"covered {covered:.0%}; {spent:,.0f} replicates, against a grid's {grids[0]:,.0f} "
             f"(fitted) or {grids[1]:,.0f} (interpolated)",

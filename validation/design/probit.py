@@ -24,12 +24,16 @@ _SURE = 3.0  # standard errors, to say that a bound is on the wrong side
 
 @dataclass(frozen=True)
 class Crossing:
-    """The estimate, its 95% interval, and a value on each side to try next."""
+    """The estimate, its 95% interval, and a value on each side to try next.
+
+    `slope_z` is the curve's slope there, in standard errors.
+    """
 
     estimate: float
     low: float
     high: float
     flanks: tuple[float, float]
+    slope_z: float = 0.0
 
 
 def find_crossing(values: ArrayLike, n: ArrayLike, rates: ArrayLike, power: float) -> Crossing:
@@ -65,7 +69,9 @@ def find_crossing(values: ArrayLike, n: ArrayLike, rates: ArrayLike, power: floa
         half, probits = math.sqrt(b**2 - a * c), level + slope * (roots - centre)
         low, high = (max(centre + (b + side * half) / a, 0) ** 2 for side in (-1, 1))
         centre += gap / slope
-    return Crossing(centre**2, low, high, _flanks(centre, 0, slope))
+    return Crossing(
+        centre**2, low, high, _flanks(centre, 0, slope), slope / covariance[1, 1] ** 0.5
+    )
 
 
 def _flanks(root: float, least_width: float, slope: float) -> tuple[float, float]:

@@ -13,6 +13,7 @@ from .probit import Crossing, find_crossing
 
 _FIRST_POINTS, _FIRST_REPLICATES = 6, 15
 _LEAST_ROUND = 100
+_SLOPE_Z = 3.5, 7
 _FLANK_SHARES = 1 / 3, 0.1  # of a round, for each: while the slope is unknown, and afterwards
 
 
@@ -44,6 +45,9 @@ def search(
         tried, spent = dict(sorted(counts.items())), counts.total()
         found = find_crossing(list(tried), list(tried.values()), measure(tried), power)
         excess = _imprecision(found, list(tried), tolerance, allowed.whole)
+        # In few replicates, a slope that is steep by chance gives a falsely narrow interval.
+        if 0 < found.slope_z < np.clip(0.3 / tolerance, *_SLOPE_Z) and spent < 6 / tolerance**2:
+            excess = max(excess, 1.01)
         if excess <= 1 or spent >= max_replicates:
             return found
         more = np.clip(spent * (excess**2 - 1), max(_LEAST_ROUND, spent / 10), 0.6 * spent + 50)
@@ -63,9 +67,10 @@ def _imprecision(found: Crossing, tried: list[float], tolerance: float, whole: b
         return 0
     if not math.isfinite(found.high):
         return math.inf
+    excess = (found.high - found.low) / 2 / max(tolerance * found.estimate, 1e-300)
     after = min(max(bisect.bisect_left(tried, found.estimate), 1), len(tried) - 1)
     if tried[after] - tried[after - 1] > max(2 * tolerance * found.estimate, whole):
-        return max(1.01, (found.high - found.low) / 2 / (tolerance * found.estimate))  # a guess
-    if whole and found.low > 0 and math.ceil(found.low) == math.ceil(found.high):
-        return 0
-    return (found.high - found.low) / 2 / max(tolerance * found.estimate, 1e-300)
+        return max(excess, 1.01)  # the curve between them is still a guess
+    return (
+        0 if whole and found.low > 0 and math.ceil(found.low) == math.ceil(found.high) else excess
+    )
