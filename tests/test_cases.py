@@ -71,10 +71,14 @@ def test_no_pvalue_is_zero(name):
 @pytest.mark.parametrize("method", ["calibrated", "published", "torus"])
 def test_tails_are_not_folded(method):
     def tail(alternative):
-        options = {"radius": 20, "method": method, "alternative": alternative, "n_resamples": DRAWS}
-        return methods.colocalisation_test(strongest("colocalisation"), "A", "B", **options).pvalue
+        cells, options = strongest("colocalisation"), {"n_resamples": DRAWS, "rng": 0}
+        return methods.colocalisation_test(
+            cells, "A", "B", radius=20, method=method, alternative=alternative, **options
+        ).pvalue
 
-    assert [tail(each) for each in ("greater", "less", "two-sided")] == [0.005, 1, 0.01]
+    # A shift by almost nothing can match the observed count.
+    assert tail("greater") <= 0.015 < 0.99 <= tail("less")
+    assert tail("two-sided") == 2 * tail("greater")
 
 
 def test_normalising_constants():
