@@ -14,8 +14,16 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 
 
 @app.callback(invoke_without_command=True)
-def ecotone(context: typer.Context) -> None:
+def ecotone(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
     """Calibrated statistics and power studies for spatial single-cell tissue data."""
+    if version:
+        from importlib import metadata
+
+        typer.echo(f"ecotone {metadata.version('ecotone')}")
+        raise typer.Exit
     if context.invoked_subcommand is None:
         typer.echo(context.get_help())
 

@@ -151,6 +151,14 @@ def test_a_dataset_that_timed_out_is_not_run_again():
     assert found["seed"] == "holds"
 
 
+def test_a_small_audit_says_what_it_could_miss():
+    answer = audit(correlation, kind="independent rows", replicates=20).answer()
+    assert answer.endswith("With 20 replicates, only 25% or more would fail.")
+    assert stats.binom.sf(4, 20, 0.05) <= 0.025 / 5 < stats.binom.sf(3, 20, 0.05)
+    with pytest.raises(ValueError, match="unexpected keyword argument 'rng'"):
+        audit(lambda cells: 0.5)
+
+
 def test_a_test_that_raises_fails_with_its_message():
     result = audit(lambda cells, rng: cells.marks["absent"], kind="survival", replicates=5)
     assert not result.passed

@@ -28,7 +28,7 @@ def test_the_size_and_the_effect_of_a_z_test():
     assert size.curve["monotone"].is_monotonic_increasing
     assert size.holds_level
     assert f"needs n = {size.value}" in size.answer()
-    effect = solve(z_score, z_test, "effect", (0, 3.0), fixed={"n": 20})
+    effect = solve(z_score, z_test, "effect", (0, 3), fixed={"n": 20})
     assert effect.value == pytest.approx(Z / math.sqrt(20), rel=0.08)
 
 

@@ -181,3 +181,8 @@ def test_a_stored_study_opens_whole(tmp_path):
 def test_bad_studies_are_explained(options, message):
     with pytest.raises(ValueError, match=message):
         run_study(sample, {"m": noisy}, **options)
+
+
+def test_a_method_that_never_answers_is_pointed_out():
+    with pytest.warns(UserWarning, match="Every replicate of m failed.*argument 'strenght'"):
+        run_study(lambda rng, strength=0: 0, {"m": lambda _, rng: 1.0}, grid={"strenght": [0]})

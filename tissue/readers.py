@@ -103,7 +103,7 @@ def read_cells(
         unit, scale = MICRONS, checks.positive("pixel_size", pixel_size)
         if roles.unit == MICRONS and scale != 1:
             raise ValueError(f"{roles.format}'s coordinates are µm already. Leave out pixel_size.")
-        notes.append(f"Each unit of the coordinates is {scale:g} µm.")
+        notes.append(f"By pixel_size, that unit is {scale:g} µm.")
     positions = {role: [part.positions[role] for part in parts] for role in "xy"}
     columns = {r: v[0] if len(v) == 1 else np.concatenate(v) for r, v in positions.items()}
     columns = {role: values if scale == 1 else scale * values for role, values in columns.items()}

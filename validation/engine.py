@@ -1,5 +1,6 @@
 """Running conditions × replicates × analyses."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -85,6 +86,7 @@ def run_study(
             study = runner.run(conditions, counts)
             more = counts if mcse is None else _next_counts(study, counts, mcse, replicates)
             if np.array_equal(more, counts):
+                _warn_of_silence(study)
                 return study
             counts = more
 
@@ -94,6 +96,12 @@ def replay(
 ) -> Any:
     """The dataset of one replicate, exactly as `run_study` made it."""
     return generate(rng=stream(seed, condition_key(condition), replicate, False), **condition)
+
+
+def _warn_of_silence(study: Study) -> None:
+    """A misspelt keyword fails every replicate, and would otherwise show only as NaN."""
+    for method, cause in study.never_answered().items():
+        warnings.warn(f"Every replicate of {method} failed. {cause}", stacklevel=3)
 
 
 def _next_counts(study: Study, counts: Ints, target: float, most: int) -> Ints:

@@ -192,7 +192,10 @@ class PowerStudy:
         if reached.empty:
             effects = own[own[plan.effect] != 0] if plan.effect else own
             best = effects.loc[effects["rejection_rate"].idxmax()]
-            return f"No design reaches {plan.target_power:.0%} power; at best, {self._say(best)}."
+            target = f"{plan.target_power:.0%} power"
+            if best["rejection_rate"] >= plan.target_power:
+                return f"The largest design falls short of {target}, although {self._say(best)}."
+            return f"No design reaches {target}; at best, {self._say(best)}."
         order = [name for name in (plan.effect, plan.size) if name]
         sentence = self._say(reached.sort_values(order, key=abs).iloc[0])
         return f"{sentence[0].upper()}{sentence[1:]}."

@@ -54,6 +54,12 @@ class Study:
         conditions, rows = expand_grid(manifest["grid"]), tidy_rows(tables)
         return cls(conditions, manifest["methods"], manifest["seed"], manifest["versions"], rows)
 
+    def never_answered(self) -> dict[str, str]:
+        """The commonest error of each method that failed in every replicate."""
+        places, errors = self._results["_analysis"].to_numpy(), self._results["error"]
+        silent = np.setdiff1d(places, places[errors.isna()])
+        return {self.methods[place]: errors[places == place].mode()[0] for place in silent}
+
     def save(self, folder: str | Path) -> None:
         """Store the study in a folder that does not hold one yet. It can be opened, not resumed."""
         folder = Path(folder)

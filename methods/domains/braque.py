@@ -167,7 +167,11 @@ def _embed_and_cluster(
 
     landmarks = Landmarks.of(features, most, rng)
     projection = import_extra("umap", "umap").UMAP(
-        _UMAP_NEIGHBOURS, min_dist=0.0, n_jobs=1, random_state=int(rng.integers(1 << 31))
+        _UMAP_NEIGHBOURS,
+        min_dist=0.0,
+        n_jobs=1,
+        random_state=int(rng.integers(1 << 31)),
+        compatibility_layout=True,  # the layout that the paper used
     )
     embedding = projection.fit_transform(landmarks.features).astype(float)
     finder = HDBSCAN(min_size, min_samples=min_size, copy=True).fit(embedding)

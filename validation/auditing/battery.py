@@ -1,5 +1,6 @@
 """`audit`: is a test valid, and of any use?"""
 
+import inspect
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -87,8 +88,6 @@ def audit(
     >>> print(result.answer())
     The test fails: it has no power.
     """
-    if not callable(test):
-        raise ValueError(f"test must be a function of (cells, rng=…), not {test!r}.")
     name = getattr(test, "__name__", "<").partition("<")[0] or "The test"
     return audit_together({name: test}, kind=kind, replicates=replicates, seed=seed, **options)[0]
 
@@ -123,6 +122,11 @@ def audit_together(
     """
     checks.number("alpha", alpha, 1e-4, 0.2)
     checks.whole("replicates", replicates, 5)
+    for name, test in tests.items():
+        try:
+            inspect.signature(test).bind(None, rng=None)
+        except TypeError as error:
+            raise ValueError(f"{name} must be a function of (cells, rng=…): {error}.") from None
     for check in skip:
         checks.one_of("Each of skip", check, CHECKS)
     kind = None if kind is None else known_kind(kind)

@@ -59,10 +59,15 @@ def in_words(table: pd.DataFrame, alpha: float) -> str:
     """The end of a sentence that starts with the test's name."""
     rates = {check: table.loc[table["check"] == check] for check in ("level", "power")}
     if table["passed"].all():
+        n, highest = int(rates["level"]["n"].min()), rates["level"]["rejection_rate"].max()
+        chances = special.bdtrc(np.arange(-1, n), n, alpha)
+        limit = np.sum(chances > _FALSE_ALARMS / len(rates["level"])) / n
         return (
-            f"passes: at most {rates['level']['rejection_rate'].max():.1%} false positives at a "
-            f"nominal {100 * alpha:g}%, and power of {rates['power']['rejection_rate'].min():.0%} "
-            f"to {rates['power']['rejection_rate'].max():.0%}."
+            f"passes: its highest false-positive rate was {highest:.1%} at a nominal "
+            f"{100 * alpha:g}%, and its power {rates['power']['rejection_rate'].min():.0%} to "
+            f"{rates['power']['rejection_rate'].max():.0%}."
+        ) + f" With {n:,} replicates, only {limit:.0%} or more would fail." * bool(
+            limit > 1.5 * alpha
         )
     failed = dict(list(table[~table["passed"]].groupby("verdict")))
     reasons = []

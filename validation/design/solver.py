@@ -48,12 +48,14 @@ class Solution:
     def answer(self) -> str:
         """The solution in words."""
         last, n_failed = self.curve.iloc[-1], self.curve["n_failed"].sum()
+        rounded = f"rounded up from {self.estimate:.4g}; " * bool(self.value > self.estimate)
         text = (
             f"No {self.name} up to {last['value']:g} reaches {self.power:.0%} power; there it "
             f"is {last['rejection_rate']:.0%}."
             if math.isnan(self.value)
-            else f"{self.power:.0%} power needs {self.name} = {self.value:.4g} (95% interval "
-            f"{self.ci_low:.4g} to {self.ci_high:.4g}, from {self.n_replicates:,} replicates)."
+            else f"{self.power:.0%} power needs {self.name} = {self.value:.4g} ({rounded}95% "
+            f"interval {self.ci_low:.4g} to {self.ci_high:.4g}, from {self.n_replicates:,} "
+            "replicates)."
         )
         if self.holds_level is not None:
             text += f" With no effect, the test rejects {self.false_positive_rate:.1%} of the time"
@@ -84,7 +86,7 @@ def solve(
         As in `run_study`.
     name, bounds
         The keyword, such as the patients, the fields, their size or the effect, and the range in
-        which to look. Power must rise with it. Two integers mean that it takes whole numbers.
+        which to look. Power must rise with it. Two positive integers mean whole numbers.
     fixed
         Other keywords for `generate`.
     null
@@ -116,7 +118,7 @@ def solve(
     checks.number("power", power, checks.number("alpha", alpha, 1e-9, 0.5), 0.99)
     checks.number("tolerance", tolerance, 1e-3, 1)
     checks.whole("max_replicates", max_replicates, 200)
-    whole = all(isinstance(bound, Integral) for bound in bounds)
+    whole = low > 0 and all(isinstance(bound, Integral) for bound in bounds)
     allowed, analyses, fixed = Range(low, high, whole), {"analysis": analysis}, dict(fixed or {})
     study: Study
     curve = pd.DataFrame()
