@@ -75,3 +75,10 @@ def test_scverses_conventions_name_the_samples(adata):
 def test_a_table_without_positions_is_explained():
     with pytest.raises(ValueError, match="get_centroids"):
         as_cells(anndata.AnnData(obs=pd.DataFrame({"cell_type": ["A"]}, ["c"])))
+
+
+def test_a_filtered_tables_labels_survive_the_round_trip():
+    frame = simulate.scenario("random", side=200, rng=0).to_frame()[::-3]
+    adata = to_anndata(frame)
+    annotate(adata, frame["x"].sort_values(), "east")
+    assert adata.obs["east"].tolist() == frame["x"].tolist()

@@ -23,7 +23,6 @@ def failures(result):
     return set(result.table.loc[~result.table["passed"], "scenario"])
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_default_passes_a_small_audit(kind):
     """Among so many nulls some rates are high by chance, so those are run again, ten times over."""

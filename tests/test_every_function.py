@@ -94,6 +94,48 @@ def test_no_function_is_left_out():
     assert set(SIMULATORS) == takes_data
 
 
+@pytest.mark.small
+@pytest.mark.parametrize("name", sorted(set(CALLS) - SLOW - SPECIAL - {"analyse"}))
+def test_a_seed_repeats_the_answer(name):
+    frame = USUAL[(USUAL["x"] < 105) & USUAL["sample"].isin(["s", "t"])]
+    frame = USUAL if name.startswith(("compare", "surv")) else frame
+    assert_alike(CALLS[name](Kit(frame, draws=2)), CALLS[name](Kit(frame, draws=2)), 0)
+
+
+BOX = {"window": (0, 0, 60, 60), "rng": 0}
+PAIR = {"cells": USUAL[:200], "a": "A", "b": "B", "n_resamples": 9, "rng": 0}
+SURFACE = {"statistic": "wpcf", "mark": "mark", "targets": [0.2, 0.8]}
+OTHER_WAYS = {
+    "strauss": lambda: simulate.strauss(0.01, gamma=0.5, reach=7, **BOX),
+    "packed": lambda: simulate.packed(0.008, diameter=7, **BOX),
+    "niche map": lambda: simulate.niche_map(2, size=100, rng=0),
+    "tumour": lambda: simulate.tumour_model(hours=[0, 1], rng=0),
+    "published": lambda: methods.colocalisation_test(radius=20, method="published", **PAIR),
+    "torus": lambda: methods.colocalisation_test(radius=20, method="torus", **PAIR),
+    "relabelled K": lambda: methods.envelope_test(radii=[9, 20], method="labels", **PAIR),
+    "relabelled marks": lambda: methods.envelope_test(
+        radii=[0, 20], method="labels", **SURFACE, **PAIR
+    ),
+    "shifted marks": lambda: methods.envelope_test(radii=[0, 20], **SURFACE, **PAIR),
+    "cut kernel": lambda: methods.site_densities(USUAL, radius=9, method="published", rng=0),
+    "cut kernel at cells": lambda: methods.site_densities(
+        USUAL, radius=9, sites="cells", method="published"
+    ),
+    "few patients": lambda: methods.logrank_test(
+        np.arange(1.0, 13), np.ones(12), np.arange(12) % 3, n_resamples=99, rng=0
+    ),
+    "landmarks": lambda: methods.utag_domains(
+        USUAL, MARKERS, radius=9, resolution=0.3, max_clustered=200, rng=0
+    ),
+}
+
+
+@pytest.mark.small
+@pytest.mark.parametrize("name", OTHER_WAYS)
+def test_a_seed_repeats_the_other_methods_and_simulators(name):
+    assert_alike(OTHER_WAYS[name](), OTHER_WAYS[name](), 0)
+
+
 def test_every_test_is_on_the_scoreboard():
     tests = {name for name in set(METHODS) - SLOW if "pvalue" in dict(leaves(usual(name)))}
     assert tests - {"analyse"} == {entry.function for entry in ENTRIES if not entry.designed_for}

@@ -71,7 +71,7 @@ def test_the_default_interval_covers_where_woolfs_does_not(n_patients):
     for seed, method in itertools.product(range(100), covered):
         cells = simulate.scenario("clustered", n_patients=n_patients, rng=seed)
         result = methods.fisher_neighbourhoods(
-            cells, radius=20, method=method, n_resamples=1, fdr=1
+            cells, radius=20, method=method, n_resamples=1, fdr=1, rng=seed
         )
         row = indexed(result).loc["A", "B"]
         covered[method].append(row["ci_low"] <= 1 <= row["ci_high"])

@@ -105,6 +105,7 @@ def test_the_enclosing_simplex_finds_corners_that_no_point_reaches():
     assert fit.rss < 1e-18
 
 
+@pytest.mark.small
 def test_the_least_triangle_round_a_square_has_twice_its_area():
     corners = fit_enclosing_simplex([[0, 0], [1, 0], [1, 1], [0, 1]], 3, rng=0).archetypes
     assert abs(np.linalg.det(corners[1:] - corners[0])) / 2 == pytest.approx(2, rel=1e-4)

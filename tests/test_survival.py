@@ -27,6 +27,7 @@ def patients(seed, n=60, n_groups=2, digits=1):
     )
 
 
+@pytest.mark.small
 def test_equals_survdiff():
     for case in SURVDIFF.itertuples():
         i = np.arange(1, case.n + 1)

@@ -23,6 +23,7 @@ def linear_fields():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.small
 def test_one_step_equals_the_force_law_by_brute_force(seed):
     rng = np.random.default_rng(seed)
     points = 20 + 0.7 * np.mgrid[:14, :14].reshape(2, -1).T + rng.uniform(-0.15, 0.15, (196, 2))
@@ -56,6 +57,7 @@ def test_one_step_equals_the_force_law_by_brute_force(seed):
     )
 
 
+@pytest.mark.small
 def test_interpolation_is_exact_for_a_plane():
     for x, y in [(0, 0), (50, 50), (3.2, 7.9), (3.9, 7.2), (4.2, 7.3), (4.9, 7.8)]:
         assert chemicals.read(linear_fields(), chemicals.EGF, x, y) == pytest.approx(
@@ -63,6 +65,7 @@ def test_interpolation_is_exact_for_a_plane():
         )
 
 
+@pytest.mark.small
 def test_a_secreted_field_has_the_mass_and_spread_of_its_equation():
     fields = chemicals.Chemicals(DEFAULTS, np.array([[1.0, 1]]), 0.05)
     cells = records([25.3], [25.1], state.TUMOUR)
@@ -86,6 +89,7 @@ def test_fields_from_a_wall_of_vessels_decay_as_a_hyperbolic_cosine():
         )
 
 
+@pytest.mark.small
 def test_division_pauses_and_death():
     fields, rng = linear_fields(), np.random.default_rng(0)
     fields[chemicals.OXYGEN] = np.where(

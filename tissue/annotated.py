@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from . import checks
-from .convert import CellsLike, as_cells, dense, marker_table
+from .convert import CellsLike, as_cells, dense, marker_table, row_labels
 from .extras import import_extra
 from .headers import plain
 
@@ -50,7 +50,11 @@ def to_anndata(cells: CellsLike, markers: Any = None) -> Any:
     """An AnnData with `obsm["spatial"]`, the other columns in `obs`, and any `markers` as `X`."""
     tissue = as_cells(cells)
     names, values = ([], None) if markers is None else marker_table(cells, markers)
-    obs = tissue.to_frame().drop(columns=["x", "y", *names], errors="ignore").rename(index=str)
+    obs = tissue.to_frame().drop(columns=["x", "y", *names], errors="ignore")
+    own = row_labels(cells)
+    obs = (obs.set_axis(own.to_flat_index()) if own is not None and own.is_unique else obs).rename(
+        index=str
+    )
     labels = [
         name for name in obs if obs[name].dtype.kind == "O" or name in ("cell_type", "sample")
     ]
@@ -131,13 +135,15 @@ def _put(slot: Any, key: Hashable, value: Any, overwrite: bool) -> None:
 def _for_each_cell(adata: Any, values: Any) -> Any:
     if values.index.equals(adata.obs_names):
         return values
-    if values.index.is_unique and values.index.isin(adata.obs_names).all():
-        return values.reindex(adata.obs_names)
-    if not np.array_equal(values.index, np.arange(adata.n_obs)):
+    is_unlabelled = np.array_equal(values.index, np.arange(len(values)))
+    if is_unlabelled and len(values) == adata.n_obs:
+        return values.set_axis(adata.obs_names)
+    labels = values.index.map(str)  # as an AnnData's are
+    if is_unlabelled or not (labels.is_unique and labels.isin(adata.obs_names).all()):
         raise ValueError(
             f"result's {len(values):,} rows are not this AnnData's {adata.n_obs:,} cells."
         )
-    return values.set_axis(adata.obs_names)
+    return values.set_axis(labels).reindex(adata.obs_names)
 
 
 def _categories(labels: pd.Series) -> pd.Series:
