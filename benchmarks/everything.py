@@ -92,6 +92,10 @@ def time_one(name):
             getattr(made, part)
         return made
 
+    def first_call(size):
+        """New Cells, so that the time includes estimating their window."""
+        return best_time(functools.partial(call, kit("clustered", size)), 1e-9)
+
     numba.set_num_threads(1)
     with threadpool_limits(1):
         for form in FORMS:
@@ -109,16 +113,13 @@ def time_one(name):
                 functools.partial(call, kit("clustered", "20,000", form))
             )
         if MOST_ROWS.get(name, np.inf) >= 200_000:
-            large = kit("clustered", "200,000")
-            row["200,000"] = best_time(functools.partial(call, large))
+            row["200,000"] = first_call("200,000")
     if "200,000" in row:
         numba.set_num_threads(2)
         with threadpool_limits(2):
-            row["200,000, two threads"] = best_time(functools.partial(call, large))
+            row["200,000, two threads"] = first_call("200,000")
             if name not in MOST_ROWS and 10 * row["200,000, two threads"] < LONGEST:
-                row["2,000,000"] = best_time(
-                    functools.partial(call, kit("clustered", "2,000,000")), 1e-9
-                )
+                row["2,000,000"] = first_call("2,000,000")
     return row | {"GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}
 
 

@@ -9,9 +9,9 @@ import shapely
 from scipy import sparse
 
 from ..tissue import checks
-from ..tissue.arrays import Ints, Seed
+from ..tissue.arrays import Floats, Ints, Seed
 from ..tissue.cells import Cells
-from ..tissue.convert import CellsLike, as_cells
+from ..tissue.convert import CellsLike, as_cells, cell_values
 from ..tissue.neighbours import neighbour_pairs
 from ..tissue.windows import Outline, Rectangle, Window
 
@@ -53,7 +53,7 @@ def merge_cells(
     A cell merges at most once. One of the two survives, with its type and place and with the mean
     of their `markers`.
     """
-    cells = as_cells(cells)
+    values, cells = _marker_values(cells, markers), as_cells(cells)
     generator, (one, other) = np.random.default_rng(rng), _touching(cells, reach)
     chosen = np.flatnonzero(
         generator.random(len(one)) < checks.number("rate", rate, 0, 1) * (one < other)
@@ -65,19 +65,16 @@ def merge_cells(
     ):
         if not taken[pair].any():
             taken[pair], kept[pair[1]], partner[pair[0]] = True, False, pair[1]
-    means = {
-        name: cells.mark(name, "markers") / 2 + cells.mark(name)[partner] / 2 for name in markers
-    }
+    means = {name: own / 2 + own[partner] / 2 for name, own in values.items()}
     return _record(cells.with_marks(**means).subset(kept), "merge", rate=rate, reach=reach)
 
 
 def spill_over(cells: CellsLike, markers: Sequence[str], share: float, *, reach: float) -> Cells:
     """Replace a `share` of each cell's markers by the mean of the cells within `reach` of it."""
-    cells = as_cells(cells)
+    values, cells = _marker_values(cells, markers), as_cells(cells)
     (one, other), share = _touching(cells, reach), checks.number("share", share, 0, 1)
     degree = np.bincount(one, minlength=len(cells))
     mixing = sparse.coo_array((share / degree[one], (one, other)), (len(cells), len(cells))).tocsr()
-    values = {name: cells.mark(name, "markers") for name in markers}
     mixed = {name: own * (1 - share * (degree > 0)) + mixing @ own for name, own in values.items()}
     return _record(cells.with_marks(**mixed), "spill-over", share=share, reach=reach)
 
@@ -143,6 +140,10 @@ def _fields(
             )
             fields.append(Outline(outline.intersection(window.polygon).buffer(0)))
     return fields
+
+
+def _marker_values(cells: CellsLike, markers: Sequence[str]) -> dict[str, Floats]:
+    return {name: cell_values(cells, name, "markers") for name in markers}
 
 
 def _touching(cells: Cells, reach: float) -> tuple[Ints, Ints]:

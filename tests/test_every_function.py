@@ -208,6 +208,12 @@ def test_every_method_takes_a_sparse_anndata(name):
     assert sparse.issparse(kit.cells.X)
 
 
+@pytest.mark.parametrize("name", ["merge_cells", "spill_over"])
+def test_artefacts_act_on_an_anndatas_variables(name):
+    found = CALLS[name](Kit(USUAL, as_sparse_anndata)).to_frame()
+    np.testing.assert_allclose(found[MARKERS], usual(name).to_frame()[MARKERS])
+
+
 @pytest.mark.parametrize("name", sorted(set(METHODS) - SLOW))
 def test_threads_change_nothing(threads, name):
     expected = usual(name)

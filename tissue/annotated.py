@@ -112,11 +112,13 @@ def annotate_neighbours(
         checks.positive("radius", radius),
     )
     i, j = neighbour_pairs(cells.x, cells.y, cells.sample_rows, radius)
-    distances = np.hypot(cells.x[i] - cells.x[j], cells.y[i] - cells.y[j])
-    graph = sparse.csr_matrix((distances, (i, j)), shape=(len(cells),) * 2)
-    links = sparse.csr_matrix(
-        (np.ones(len(i)), graph.indices, graph.indptr), graph.shape, copy=True
-    )
+    if len(cells.samples) > 1:
+        j = j[order := np.argsort(i, kind="stable")]
+        i = i[order]
+    distances = np.sqrt((cells.x[i] - cells.x[j]) ** 2 + (cells.y[i] - cells.y[j]) ** 2)
+    starts, shape = np.searchsorted(i, np.arange(len(cells) + 1)), (len(cells),) * 2
+    graph = sparse.csr_matrix((distances, j, starts), shape)
+    links = sparse.csr_matrix((np.ones(len(i)), graph.indices.copy(), graph.indptr.copy()), shape)
     _put(adata.obsp, "spatial_connectivities", links, overwrite)
     _put(adata.obsp, "spatial_distances", graph, overwrite)
     adata.uns["spatial_neighbors"] = {

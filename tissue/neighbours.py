@@ -141,13 +141,14 @@ def neighbour_pairs(
     x: Floats, y: Floats, samples: Iterable[Ints], radius: float
 ) -> tuple[Ints, Ints]:
     """Every ordered pair of different points within `radius`, among each sample's rows."""
-    pairs = [np.empty((2, 0), np.int64)]
+    ones, others = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     for rows in samples:
         index = index_points(x[rows], y[rows], radius)
         starts, places = list_neighbours(index, x[rows], y[rows], radius)
-        pairs.append(np.stack([np.repeat(rows, np.diff(starts)), rows[index.order[places]]]))
-    one, other = np.hstack(pairs)
-    return one[one != other], other[one != other]
+        one, other = np.repeat(rows, np.diff(starts)), rows[index.order][places]
+        ones.append(np.repeat(rows, np.diff(starts) - 1))  # each point finds itself once
+        others.append(other[one != other])
+    return np.concatenate(ones), np.concatenate(others)
 
 
 def check_work(index: PointIndex, radius: float) -> None:
