@@ -13,6 +13,7 @@ def enrichment(adata):
     )
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # squidpy's 0 / 0 for absent types
 @pytest.mark.parametrize(("method", "target"), [("calibrated", 5), ("labels", 50)])
 @pytest.mark.parametrize("image", ["mibi", "large"])
 def test_all_pairs(race, request, image, method, target):

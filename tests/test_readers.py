@@ -6,11 +6,12 @@ import warnings
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ecotone.tissue import read_cells, to_anndata
+from ecotone.tissue import Cells, read_cells, to_anndata
 from ecotone.tissue.reading import limits
 
 CLEAN = "x,y,cell_type,cd8\n1.5,2.25,NA,0.5\n3,4.125,007,1\n10.1,0.3,Tréguier 細胞,2.5\n"
@@ -243,3 +244,10 @@ def test_bombs_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 1000)
     with pytest.raises(ValueError, match="limit is 1,000 rows"):
         read_cells(tmp_path / "bomb.parquet")
+
+
+@pytest.mark.parametrize("ids", [["ab-1", "cd-1", "ef-1"], ["é", "ab", "cd"], ["a", "bb", None]])
+def test_text_from_arrow_stays_the_same_text(ids):
+    sliced = pa.chunked_array([pa.array(["zzzz", *ids[:2]])[1:], pa.array(ids[2:], pa.string())])
+    columns = {"x": [0.0, 1, 2], "y": [0.0, 2, 1], "id": pd.arrays.ArrowExtensionArray(sliced)}
+    assert Cells.from_frame(pd.DataFrame(columns), cell_type=None).marks["id"].tolist() == ids

@@ -87,7 +87,7 @@ def _mark(frame: pd.DataFrame, name: str, copy: bool) -> Array:
     if isinstance(column.dtype, np.dtype):
         return np.asarray(column.to_numpy(copy=copy))
     if isinstance(column.dtype, pd.ArrowDtype):
-        return np.asarray(column.array.__arrow_array__().to_numpy())
+        return _from_arrow(column.array.__arrow_array__())
     # pandas's own missing value is neither a number nor comparable.
     if column.dtype.kind in "biuf":
         return np.asarray(
@@ -96,6 +96,25 @@ def _mark(frame: pd.DataFrame, name: str, copy: bool) -> Array:
             else column.to_numpy(copy=copy)
         )
     return np.asarray(column.to_numpy(object, copy=copy, na_value=None))
+
+
+def _from_arrow(column: Any) -> Array:
+    """Ids of one length, such as Xenium's, fill a fixed-width array, which is far faster."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if column.type in (pa.string(), pa.large_string()) and len(column) and not column.null_count:
+        least, most = pc.min_max(pc.binary_length(column)).as_py().values()
+        if least == most > 0:
+            chunks = column.cast(pa.binary(most)).chunks
+            parts = [
+                np.frombuffer(c.buffers()[1], np.uint8, len(c) * most, c.offset * most)
+                for c in chunks
+                if len(c)
+            ]
+            if all(part.min() > 0 and part.max() < 128 for part in parts):
+                return np.concatenate(parts, dtype=np.uint32).view(f"U{most}")
+    return np.asarray(column.to_numpy())
 
 
 def frame_from_cells(cells: Cells) -> pd.DataFrame:
