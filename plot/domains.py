@@ -69,25 +69,29 @@ def contact_network(contacts: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 def kaplan_meier(time: Any, event: Any, group: Any, *, ax: Axes | None = None) -> Axes:
     """Each group's survival curve with its 95% band, the numbers at risk and the log-rank p."""
     from lifelines import KaplanMeierFitter
-    from lifelines.plotting import add_at_risk_counts
 
-    test, ax, fits = logrank_test(time, event, group, rng=0), axes(ax), []
+    test, ax = logrank_test(time, event, group, rng=0), axes(ax)
     table = pd.DataFrame(
         {"time": np.asarray(time), "event": np.asarray(event), "group": np.asarray(group)}
     )
     for place, (name, rows) in enumerate(table.groupby("group")):
-        fits.append(KaplanMeierFitter(label=literal(name)).fit(rows["time"], rows["event"]))
-        fits[-1].plot_survival_function(
+        fit = KaplanMeierFitter(label=literal(name)).fit(rows["time"], rows["event"])
+        fit.plot_survival_function(
             ax=ax, color=colour(place), show_censors=True, censor_styles={"ms": 5}
         )
     ax.set(xlabel="Time", ylabel="Survival", ylim=(0, 1.02), xlim=(0, table["time"].max()))
     ax.set_title(f"Log-rank p = {test.pvalue:.2g}", size=10)
     ax.legend(frameon=False)
-    add_at_risk_counts(
-        *fits,
-        ax=ax,
-        fig=ax.figure,
-        rows_to_show=["At risk"],
-        at_risk_count_from_start_of_period=True,
-    )
+    # lifelines has such a table, but not in the last release that allows pandas 3.
+    ticks = [tick for tick in ax.get_xticks() if 0 <= tick <= table["time"].max()]
+    below: dict[str, Any] = {
+        "xycoords": ax.get_xaxis_transform(),
+        "textcoords": "offset points",
+        "va": "top",
+    }
+    ax.annotate("At risk", (0, 0), (-14, -36), ha="right", size=9, **below)
+    for place, (_, times) in enumerate(table.groupby("group")["time"]):
+        style = {"ha": "center", "size": 9, "color": colour(place), **below}
+        for tick in ticks:
+            ax.annotate(str((times >= tick).sum()), (tick, 0), (0, -36 - 12 * place), **style)
     return ax

@@ -190,7 +190,7 @@ def test_figures_show_what_they_are_given(tissue):
         ax=panels[2],
     )
     figure.canvas.draw()
-    assert "13" in figure.axes[-1].get_xticklabels()[0].get_text()
+    assert [each.get_text() for each in panels[2].texts if each.xy[0] == 0][1:] == ["13", "27"]
     pyplot.close(figure)
 
 

@@ -82,7 +82,7 @@ def _layout(
     lines: list[str], wanted: Wanted, delimiters: str
 ) -> tuple[str, int, list[str], list[list[str]]]:
     """The delimiter, the lines down to the header's end, the header, and the first rows."""
-    found: list[Any] = []
+    found: list[tuple[str, int, list[str], list[list[str]]]] = []
     widest: list[str] = []
     for delimiter in delimiters:
         if delimiter == " " and found:  # any title has spaces
