@@ -58,3 +58,4 @@ nav:
       - timings.md
   - architecture.md
   - api.md
+extra_css: [tables.css]

@@ -1,5 +1,6 @@
 """The ecotone command. Numerical libraries load only once a command runs."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -174,6 +175,8 @@ def reproduce(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command. Bad input gets one line and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a pipe on Windows has no α
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(message)

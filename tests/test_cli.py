@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -181,3 +182,10 @@ def test_the_scoreboard_on_a_scheduler(run, tmp_path):
         status, printed, error = run("audit", *options, "--out", "out")
     assert (status, "logrank_test" in printed) == (0, True), error
     assert "4 of 4 default tests pass" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+def test_output_that_cannot_be_encoded_does_not_stop_a_command(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", narrow := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert run("power", "--replicates", 3, "--sizes", 1)[0] == 0
+    narrow.flush()
+    assert b"report.html" in narrow.buffer.getvalue()
