@@ -76,9 +76,7 @@ def test_tails_are_not_folded(method):
             cells, "A", "B", radius=20, method=method, alternative=alternative, **options
         ).pvalue
 
-    # A shift by almost nothing can match the observed count.
-    assert tail("greater") <= 0.015 < 0.99 <= tail("less")
-    assert tail("two-sided") == 2 * tail("greater")
+    assert [tail(each) for each in ("greater", "less", "two-sided")] == [0.005, 1, 0.01]
 
 
 def test_normalising_constants():

@@ -13,7 +13,6 @@ from .probit import Crossing, find_crossing
 
 _FIRST_POINTS, _FIRST_REPLICATES = 6, 15
 _LEAST_ROUND = 100
-_SLOPE_Z = 3.5, 7
 _FLANK_SHARES = 1 / 3, 0.1  # of a round, for each: while the slope is unknown, and afterwards
 
 
@@ -45,8 +44,7 @@ def search(
         tried, spent = dict(sorted(counts.items())), counts.total()
         found = find_crossing(list(tried), list(tried.values()), measure(tried), power)
         excess = _imprecision(found, list(tried), tolerance, allowed.whole)
-        # In few replicates, a slope that is steep by chance gives a falsely narrow interval.
-        if 0 < found.slope_z < np.clip(0.3 / tolerance, *_SLOPE_Z) and spent < 6 / tolerance**2:
+        if _slope_is_doubtful(found, spent, tolerance):
             excess = max(excess, 1.01)
         if excess <= 1 or spent >= max_replicates:
             return found
@@ -59,6 +57,13 @@ def search(
             if allowed.whole and math.isfinite(value):  # two on each side, however steep the curve
                 value = math.floor(value) + place // 2
             counts[allowed.nearest(value)] += math.ceil(share * min(more, max_replicates - spent))
+
+
+def _slope_is_doubtful(found: Crossing, spent: int, tolerance: float) -> bool:
+    """In few replicates, a slope that is steep by chance gives a falsely narrow interval."""
+    usual_replicates = 6 / tolerance**2  # about what a t-test's size needs
+    least_z = min(max(0.3 / tolerance, 3.5), 7)
+    return 0 < found.slope_z < least_z and spent < usual_replicates
 
 
 def _imprecision(found: Crossing, tried: list[float], tolerance: float, whole: bool) -> float:
