@@ -57,7 +57,7 @@ def in_their_words(message: str) -> str:
 def read(path: Path | list[Path], columns: list[str] | None, **options: Any) -> "Cells":
     """Read cells, with any --column options."""
     from ..tissue import checks
-    from ..tissue.readers import read_cells
+    from ..tissue.reading.readers import read_cells
 
     names: dict[str, Any] = {}
     for role, _, name in (each.partition("=") for each in columns or ()):

@@ -8,14 +8,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from ..methods.inference.pieces import prepare
 from ..methods.inference.results import TestResult
-from ..methods.neighbourhoods.expression import Links
-from ..methods.niches.densities import kernel_sums
+from ..methods.nulls.pieces import prepare
+from ..methods.signalling.expression import Links
 from ..tissue import checks
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells, cell_values
-from ..tissue.windows import Bounds, Rectangle, as_window
+from ..tissue.spatial.densities import kernel_sums
+from ..tissue.spatial.windows import Bounds, Rectangle, as_window
 from .style import GREY, axes, colour, heatmap, legend, literal
 from .tissue import one_image, tissue_map
 

@@ -10,7 +10,7 @@ from ..tissue import checks
 from ..tissue.arrays import Seed
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
-from ..tissue.windows import WindowLike, as_window
+from ..tissue.spatial.windows import WindowLike, as_window
 from .cohorts import cohort
 from .repulsion import lattice
 

@@ -11,7 +11,7 @@ from ..tissue import checks
 from ..tissue.arrays import Array, Floats, Seed
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
-from ..tissue.windows import Outline, WindowLike, as_window
+from ..tissue.spatial.windows import Outline, WindowLike, as_window
 from .points import BACKGROUND
 
 # One number for every cell, or a function of their positions.

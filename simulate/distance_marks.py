@@ -11,8 +11,8 @@ from ..tissue import checks
 from ..tissue.arrays import Seed
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
+from ..tissue.spatial.windows import Rectangle
 from ..tissue.units import Microns
-from ..tissue.windows import Rectangle
 from .fields import add_field_mark
 from .points import image_in, uniform_points
 

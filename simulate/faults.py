@@ -12,8 +12,8 @@ from ..tissue import checks
 from ..tissue.arrays import Floats, Ints, Seed
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells, cell_values
-from ..tissue.neighbours import neighbour_pairs
-from ..tissue.windows import Outline, Rectangle, Window
+from ..tissue.spatial.neighbours import neighbour_pairs
+from ..tissue.spatial.windows import Outline, Rectangle, Window
 
 _PLACES_TRIED = 1000
 

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from ..tissue import checks
 from ..tissue.arrays import Floats, Seed
-from ..tissue.bumps import TAPS, bump
 from ..tissue.cells import Cells
 from ..tissue.compiled import kernel
 from ..tissue.convert import CellsLike, as_cells
+from ..tissue.spatial.bumps import TAPS, bump
+from ..tissue.spatial.windows import Bounds, WindowLike, as_window
 from ..tissue.units import checked_length
-from ..tissue.windows import Bounds, WindowLike, as_window
 from .points import DEFAULT_WINDOW, check_size
 
 

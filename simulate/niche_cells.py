@@ -11,8 +11,8 @@ from ..tissue import checks
 from ..tissue.arrays import Seed
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
+from ..tissue.spatial.windows import WindowLike, as_window
 from ..tissue.units import Microns
-from ..tissue.windows import WindowLike, as_window
 from . import breast_niches
 from .cohorts import cohort
 from .fields import add_field_mark

@@ -7,7 +7,7 @@ import shapely
 
 from ..tissue import checks
 from ..tissue.arrays import Floats, Seed
-from ..tissue.windows import Outline, WindowLike, as_window
+from ..tissue.spatial.windows import Outline, WindowLike, as_window
 from .points import DEFAULT_WINDOW
 
 _VERTICES = 128

@@ -12,10 +12,10 @@ from ..tissue import checks
 from ..tissue.arrays import Bools, Floats, Ints, Seed
 from ..tissue.cells import ONLY_SAMPLE, Cells
 from ..tissue.convert import CellsLike, as_cells
-from ..tissue.neighbours import count_neighbours, index_points
-from ..tissue.spacing import cell_spacing, index_by_spacing
+from ..tissue.spatial.neighbours import count_neighbours, index_points
+from ..tissue.spatial.spacing import cell_spacing, index_by_spacing
+from ..tissue.spatial.windows import EstimatedWindow
 from ..tissue.units import Microns, checked_length
-from ..tissue.windows import EstimatedWindow
 from .cohorts import assemble
 from .planting import plant_attraction
 from .points import BACKGROUND

@@ -9,7 +9,7 @@ from ..tissue import checks
 from ..tissue.arrays import Bools, Seed
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
-from ..tissue.neighbours import count_neighbours, index_points
+from ..tissue.spatial.neighbours import count_neighbours, index_points
 
 
 def plant_attraction(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..tissue.arrays import Floats, Ints
 from ..tissue.cells import ONLY_SAMPLE, Cells
-from ..tissue.windows import Bounds, Window
+from ..tissue.spatial.windows import Bounds, Window
 
 DEFAULT_WINDOW = (0.0, 0.0, 800.0, 800.0)
 BACKGROUND = "other"

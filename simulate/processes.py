@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..tissue import checks
 from ..tissue.arrays import Floats, Seed
 from ..tissue.cells import Cells
-from ..tissue.windows import WindowLike, as_window
+from ..tissue.spatial.windows import WindowLike, as_window
 from .fields import gaussian_field
 from .points import (
     BACKGROUND,

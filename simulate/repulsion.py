@@ -9,7 +9,7 @@ from ..tissue import checks
 from ..tissue.arrays import Floats, Seed
 from ..tissue.cells import Cells
 from ..tissue.compiled import kernel
-from ..tissue.windows import Window, WindowLike, as_window
+from ..tissue.spatial.windows import Window, WindowLike, as_window
 from .points import BACKGROUND, DEFAULT_WINDOW, box_area, check_size, grown, image_in
 
 # Random packing jams when discs cover 0.547 of the plane, and slows without limit before that.

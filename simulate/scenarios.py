@@ -10,8 +10,8 @@ import numpy as np
 from ..tissue import checks
 from ..tissue.arrays import Bools, Floats, Seed
 from ..tissue.cells import Cells
+from ..tissue.spatial.windows import Rectangle, Window
 from ..tissue.units import MICRONS
-from ..tissue.windows import Rectangle, Window
 from .cohorts import cohort
 from .compose import label_by_odds, label_randomly, superpose, thin
 from .fields import gaussian_field

@@ -9,7 +9,7 @@ from ..tissue import checks
 from ..tissue.arrays import Floats, Seed
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
-from ..tissue.neighbours import index_points, list_neighbours
+from ..tissue.spatial.neighbours import index_points, list_neighbours
 from ..tissue.units import Microns, checked_length
 from .fields import add_field_mark
 

@@ -12,12 +12,12 @@ from scipy.spatial.distance import cdist
 
 from ecotone import simulate
 from ecotone.methods import colocalisation, colocalisation_test
+from ecotone.methods.colocalisation.fields import TAPERED, anchor_fields
+from ecotone.methods.colocalisation.label_shift import label_shift
+from ecotone.methods.colocalisation.pair_counts import count_pairs
 from ecotone.methods.inference.counts import count_tails
-from ecotone.methods.inference.pieces import prepare
-from ecotone.methods.inference.shifts import ShiftFrame, draw_shifts
-from ecotone.methods.neighbourhoods.anchor_fields import TAPERED, anchor_fields
-from ecotone.methods.neighbourhoods.label_shift import label_shift
-from ecotone.methods.neighbourhoods.pair_counts import count_pairs
+from ecotone.methods.nulls.pieces import prepare
+from ecotone.methods.nulls.shift_frames import ShiftFrame, draw_shifts
 from ecotone.tissue import Cells
 from ecotone.validation.strategies import cell_tables, seeds
 

@@ -12,7 +12,7 @@ from ecotone import methods, plot, simulate
 from ecotone.methods.domains.nearest_rows import nearest_rows
 from ecotone.methods.domains.utag import pass_messages
 from ecotone.methods.domains.valleys import adopt_strays, join_unparted
-from ecotone.methods.inference.pieces import prepare
+from ecotone.methods.nulls.pieces import prepare
 from ecotone.tissue import Cells
 from ecotone.validation.strategies import cell_tables, seeds
 

@@ -7,7 +7,7 @@ from scipy import stats
 
 from ecotone import methods, simulate
 from ecotone.methods.inference.extreme_ranks import rank_envelope
-from ecotone.methods.inference.pieces import prepare
+from ecotone.methods.nulls.pieces import prepare
 from ecotone.methods.pair_correlation.envelope_nulls import relabelled_sums
 from ecotone.validation.strategies import seeds
 

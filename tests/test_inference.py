@@ -7,10 +7,10 @@ from scipy import stats
 
 from ecotone.methods.inference import patients, permutation
 from ecotone.methods.inference.multiplicity import benjamini_hochberg
-from ecotone.methods.inference.pieces import prepare
 from ecotone.methods.inference.resampling import Draws, pooled_evidence, resampling_pvalue
-from ecotone.methods.inference.shifts import ShiftFrame, draw_shifts, shifted_sums
-from ecotone.tissue.mask import Raster
+from ecotone.methods.nulls.pieces import prepare
+from ecotone.methods.nulls.shift_frames import ShiftFrame, draw_shifts, shifted_sums
+from ecotone.tissue.spatial.mask import Raster
 from ecotone.validation.strategies import cell_tables, seeds
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from scipy import sparse
 
 from ecotone import methods, simulate
-from ecotone.methods.inference.autocorrelation import Lags
+from ecotone.methods.signalling.autocorrelation import Lags
 from ecotone.validation.strategies import cell_tables, seeds
 
 

@@ -7,8 +7,13 @@ from scipy.spatial.distance import cdist
 
 from ecotone import simulate
 from ecotone.tissue import mask
-from ecotone.tissue.neighbours import check_work, count_neighbours, index_points, list_neighbours
-from ecotone.tissue.spacing import cell_spacing, contact_distance
+from ecotone.tissue.spatial.neighbours import (
+    check_work,
+    count_neighbours,
+    index_points,
+    list_neighbours,
+)
+from ecotone.tissue.spatial.spacing import cell_spacing, contact_distance
 from ecotone.validation.strategies import cell_tables, seeds
 
 radii = st.sampled_from([0.5, 5.0, 12.3, 25.0, 1e4])

@@ -11,10 +11,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
 from ecotone import methods, plot, simulate
-from ecotone.methods.niches.densities import kernel_mass, kernel_sums
 from ecotone.methods.niches.fit import match_niches
 from ecotone.simulate.niche_maps import _react_and_diffuse
 from ecotone.tissue import Cells, Outline, Rectangle
+from ecotone.tissue.spatial.densities import kernel_mass, kernel_sums
 from ecotone.validation.strategies import cell_tables
 
 SIX = dict.fromkeys("ABCDEF", 1 / 6)

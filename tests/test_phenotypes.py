@@ -8,8 +8,8 @@ from scipy import sparse, stats
 
 from ecotone import methods, simulate
 from ecotone.methods.inference import mark_shifts
-from ecotone.methods.inference.pieces import prepare
-from ecotone.methods.inference.shifts import ShiftFrame, draw_shifts
+from ecotone.methods.nulls.pieces import prepare
+from ecotone.methods.nulls.shift_frames import ShiftFrame, draw_shifts
 from ecotone.validation.strategies import cell_tables, seeds
 
 COMPOSITION = pd.DataFrame([[4, 1], [2, 3], [1, 1]], list("pqr"), list("AB")) / 1000

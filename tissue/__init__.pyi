@@ -3,9 +3,9 @@ from .annotated import annotate_neighbours as annotate_neighbours
 from .annotated import to_anndata as to_anndata
 from .cells import Cells as Cells
 from .convert import as_cells as as_cells
-from .readers import read_cells as read_cells
-from .windows import EstimatedWindow as EstimatedWindow
-from .windows import Outline as Outline
-from .windows import Rectangle as Rectangle
-from .windows import Window as Window
-from .windows import as_window as as_window
+from .reading.readers import read_cells as read_cells
+from .spatial.windows import EstimatedWindow as EstimatedWindow
+from .spatial.windows import Outline as Outline
+from .spatial.windows import Rectangle as Rectangle
+from .spatial.windows import Window as Window
+from .spatial.windows import as_window as as_window

@@ -105,7 +105,7 @@ def annotate_neighbours(
     `obsp["spatial_connectivities"]` and `obsp["spatial_distances"]`. `columns` go to `as_cells`."""
     from scipy import sparse
 
-    from .neighbours import neighbour_pairs
+    from .spatial.neighbours import neighbour_pairs
 
     cells, radius = (
         as_cells(adata, marks=(), typed=False, **columns),

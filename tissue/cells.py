@@ -12,7 +12,7 @@ import numpy as np
 
 from . import checks
 from .arrays import Array, Floats, Ints, frozen
-from .windows import Window, WindowLike
+from .spatial.windows import Window, WindowLike
 
 if TYPE_CHECKING:
     import pandas as pd

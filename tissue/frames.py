@@ -12,7 +12,7 @@ from .arrays import Array, Floats, Ints, rows_of
 from .cells import ONLY_SAMPLE, Cells, group_rows
 from .headers import PATIENT, first_matching, may_name_images
 from .pooling import check_overlap
-from .windows import EstimatedWindow, Window, WindowLike, as_window
+from .spatial.windows import EstimatedWindow, Window, WindowLike, as_window
 
 UNLABELLED = "unlabelled"
 _FARTHEST = 1e100  # areas and their squares must stay finite

@@ -19,7 +19,7 @@ class Microns(float):
 
 def typical_spacing(cells: Cells) -> float:
     """How far apart the cells of the largest sample lie."""
-    from .spacing import cell_spacing, index_by_spacing  # readers need no compiler
+    from .spatial.spacing import cell_spacing, index_by_spacing  # readers need no compiler
 
     rows = max(cells.sample_rows, key=len)
     return cell_spacing(index_by_spacing(cells.x[rows], cells.y[rows]))

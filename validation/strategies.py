@@ -13,7 +13,7 @@ import shapely
 from ..tissue.arrays import Floats
 from ..tissue.cells import Cells
 from ..tissue.extras import import_extra
-from ..tissue.windows import Outline, Rectangle, Window
+from ..tissue.spatial.windows import Outline, Rectangle, Window
 
 st: Any = import_extra("hypothesis.strategies", "test")
 seeds = st.integers(0, 2**32 - 1)

@@ -169,7 +169,7 @@ def _call(
         checks.one_of(f"[{where}] function", name, package.__all__)
         name = f"{package.__name__}:{name}"
     if name == "ecotone.simulate:from_pilot" and isinstance(options.get("pilot"), str):
-        from ..tissue.readers import read_cells
+        from ..tissue.reading.readers import read_cells
 
         options["pilot"] = dataclasses.replace(read_cells(folder / options["pilot"]), marks={})
     call = Call(name, options, folder, table.get("row"))

@@ -10,11 +10,11 @@ from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike, aligned, as_cells, relabelled
 from ...tissue.frames import decode
 from ...tissue.units import Microns, checked_length
-from ..inference.groups import compare_groups
-from ..inference.pieces import prepare, region_labels
-from ..neighbourhoods.group_differences import patient_effects
-from ..neighbourhoods.pair_counts import count_pairs
-from ..neighbourhoods.pair_tables import all_pairs
+from ..cohorts.colocalisation import patient_effects
+from ..cohorts.groups import compare_groups
+from ..colocalisation.pair_counts import count_pairs
+from ..colocalisation.pair_tables import all_pairs
+from ..nulls.pieces import prepare, region_labels
 
 _CONTACT_RADIUS = Microns(40)
 

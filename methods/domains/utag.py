@@ -12,8 +12,8 @@ from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.convert import CellsLike, aligned, marker_table, row_labels
-from ...tissue.neighbours import PointIndex, find_neighbours
-from ..inference.pieces import Piece, prepare, region_labels
+from ...tissue.spatial.neighbours import PointIndex, find_neighbours
+from ..nulls.pieces import Piece, prepare, region_labels
 from ..simplex.components import Components
 from .clustering import Landmarks, by_size, k_means, leiden, neighbour_graph, parc_graph
 from .preprocessing import preprocess

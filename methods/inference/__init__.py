@@ -1,1 +1,1 @@
-"""Nulls, p-values and corrections that the statistics share."""
+"""From null draws to p-values, intervals, results and tables."""

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from ...tissue.arrays import Floats, Ints
+from ..nulls.pieces import Piece, by_patient
 from .counts import count_tails
 from .patients import MIN_PATIENTS
-from .pieces import Piece, by_patient
 from .resampling import SMALLEST_PVALUE, choose_tail
 
 _TILES_ACROSS = 4

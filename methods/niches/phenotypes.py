@@ -15,14 +15,14 @@ from ...tissue.arrays import Array, Bools, Floats, Ints, Seed
 from ...tissue.cells import Cells, group_rows
 from ...tissue.convert import CellsLike, aligned, as_cells, marker_table
 from ...tissue.frames import UNLABELLED
-from ...tissue.spacing import index_by_spacing
-from ..inference.mark_shifts import nearest_value_fields, shifted_covariances, whole_marks, z_scores
+from ...tissue.spatial.spacing import index_by_spacing
 from ..inference.multiplicity import benjamini_hochberg
 from ..inference.patients import MIN_PATIENTS, across_patients, t_test_tails
 from ..inference.ranks import centred_ranks, rank_correlations, t_pvalue
 from ..inference.resampling import Draws, Method, TableOptions, choose_tail
-from ..inference.shifts import ShiftFrame, draw_shifts
 from ..inference.strimmer import strimmer_fdr
+from ..nulls.shift_frames import ShiftFrame, draw_shifts
+from ..nulls.shifted_marks import nearest_value_fields, shifted_covariances, whole_marks, z_scores
 from .interfaces import BETWEEN, interface_weights
 
 # (cell type, marker, niche). None matches anything, and a niche covers its interfaces.

@@ -14,11 +14,11 @@ from ...tissue.arrays import Bools, Floats, Ints, Seed
 from ...tissue.cells import Cells, group_rows
 from ...tissue.convert import CellsLike, as_cells
 from ...tissue.frames import decode
+from ...tissue.spatial.densities import PUBLISHED_CUT, kernel_mass, kernel_sums
+from ...tissue.spatial.windows import EstimatedWindow, Window
 from ...tissue.units import Microns, checked_length
-from ...tissue.windows import EstimatedWindow, Window
 from ..inference.resampling import Method
 from ..simplex.components import Components
-from .densities import PUBLISHED_CUT, kernel_mass, kernel_sums
 
 SITE_RADIUS = Microns(25)
 MAX_SITES = 20_000_000

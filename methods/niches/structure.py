@@ -23,18 +23,18 @@ from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.convert import CellsLike, as_cells
-from ...tissue.coverage import coverage
-from ...tissue.mask import Raster
+from ...tissue.spatial.coverage import coverage
+from ...tissue.spatial.mask import Raster
+from ...tissue.spatial.windows import Outline
 from ...tissue.units import checked_length
-from ...tissue.windows import Outline
+from ..colocalisation.fields import TAPERED
+from ..colocalisation.label_shift import label_shift, reliability
+from ..colocalisation.pair_counts import count_pairs
 from ..inference.multiplicity import benjamini_hochberg
 from ..inference.patients import MIN_PATIENTS, across_patients
-from ..inference.pieces import Piece, by_patient, prepare
 from ..inference.resampling import Draws, Evidence, check_options
 from ..inference.results import TestResult
-from ..neighbourhoods.anchor_fields import TAPERED
-from ..neighbourhoods.label_shift import label_shift, reliability
-from ..neighbourhoods.pair_counts import count_pairs
+from ..nulls.pieces import Piece, by_patient, prepare
 from ..simplex.components import Components
 from ..simplex.t_ratio import MAX_CORNERS, t_ratio
 from .sites import SITE_RADIUS, site_densities

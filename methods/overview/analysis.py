@@ -13,11 +13,11 @@ from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike, as_cells, columns_of
 from ...tissue.frames import UNLABELLED
 from ...tissue.units import Microns, checked_length, typical_spacing
+from ..cohorts.colocalisation import compare_colocalisation
+from ..cohorts.groups import compare_groups
+from ..colocalisation.pair_test import colocalisation
 from ..domains.utag import Domains, utag_domains
-from ..inference.groups import compare_groups
 from ..inference.multiplicity import benjamini_hochberg
-from ..neighbourhoods.colocalisation import colocalisation
-from ..neighbourhoods.group_differences import compare_colocalisation
 from ..niches.fit import Niches, fit_niches, niche_weights
 from ..niches.phenotypes import niche_phenotypes
 from ..niches.structure import NicheTestResult, niche_test

@@ -11,8 +11,8 @@ import numpy as np
 
 from ...tissue.arrays import Bools, Floats, Ints
 from ...tissue.compiled import inlined, kernel, over_threads
-from ...tissue.neighbours import PointIndex, find_neighbours, index_points
-from ...tissue.windows import Window
+from ...tissue.spatial.neighbours import PointIndex, find_neighbours, index_points
+from ...tissue.spatial.windows import Window
 
 _FEW_EDGES = 16
 _MAX_AREAS = 400_000_000

@@ -10,11 +10,11 @@ from scipy import fft, ndimage
 
 from ...tissue.arrays import Floats, Ints
 from ...tissue.compiled import kernel, over_threads
-from ...tissue.coverage import coverage
-from ...tissue.mask import Raster
-from ...tissue.neighbours import PointIndex, count_neighbours, find_neighbours, index_points
-from ...tissue.windows import Rectangle, Window
-from ..inference.pieces import Piece
+from ...tissue.spatial.coverage import coverage
+from ...tissue.spatial.mask import Raster
+from ...tissue.spatial.neighbours import PointIndex, count_neighbours, find_neighbours, index_points
+from ...tissue.spatial.windows import Rectangle, Window
+from ..nulls.pieces import Piece
 from .boundary import Boundary, boundary_for, edges_near, inside_disc
 from .rings import Rings, passed
 

@@ -9,21 +9,21 @@ import numpy as np
 from ...tissue.arrays import Array, Floats, Ints
 from ...tissue.cells import Cells
 from ...tissue.compiled import kernel
-from ..inference.mark_shifts import shifted_covariances, whole_marks, z_scores
-from ..inference.patients import across_patients, is_cohort
-from ..inference.permutation import SUBSETS_AT_ONCE, draw_seeds, shuffle
-from ..inference.pieces import Piece, by_patient
-from ..inference.resampling import Draws, Evidence
-from ..inference.shifts import ShiftFrame, draw_shifts
-from ..neighbourhoods.anchor_fields import Influence, anchor_fields, annulus
-from ..neighbourhoods.label_shift import (
+from ..colocalisation.fields import Influence, anchor_fields, annulus
+from ..colocalisation.label_shift import (
     ShiftedPiece,
     crowding,
     informative,
     reliability,
     shift_scores,
 )
-from ..neighbourhoods.pair_counts import count_pairs
+from ..colocalisation.pair_counts import count_pairs
+from ..inference.patients import across_patients, is_cohort
+from ..inference.resampling import Draws, Evidence
+from ..nulls.labels import SUBSETS_AT_ONCE, draw_seeds, shuffle
+from ..nulls.pieces import Piece, by_patient
+from ..nulls.shift_frames import ShiftFrame, draw_shifts
+from ..nulls.shifted_marks import shifted_covariances, whole_marks, z_scores
 from .close_pairs import Pairs, over_pairs
 from .k_function import members, window_of
 from .pcf import Weighting, exposures

@@ -13,9 +13,9 @@ from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike
 from ..inference.extreme_ranks import rank_envelope
 from ..inference.multiplicity import benjamini_hochberg
-from ..inference.pieces import Piece, Within, prepare
 from ..inference.resampling import Alternative, Evidence, check_options
 from ..inference.results import TestResult
+from ..nulls.pieces import Piece, Within, prepare
 from .curves import Curve
 from .envelope_nulls import relabelled_sums, remarked_sums, shifted_marks, shifted_types
 from .k_function import cross_k

@@ -10,9 +10,9 @@ from ...tissue import checks
 from ...tissue.arrays import Floats, Ints
 from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike, cell_values
-from ...tissue.windows import Window
-from ..inference.pieces import Piece, prepare
-from ..niches.densities import kernel_mass, kernel_sums
+from ...tissue.spatial.densities import kernel_mass, kernel_sums
+from ...tissue.spatial.windows import Window
+from ..nulls.pieces import Piece, prepare
 from .close_pairs import Correction, Pairs, over_pairs
 from .curves import Curve, pool
 from .rings import check_radii, rings_of

@@ -13,10 +13,10 @@ from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.compiled import inlined, kernel, over_threads
 from ...tissue.convert import CellsLike, row_labels
-from ...tissue.neighbours import PointIndex, count_neighbours, find_neighbours, index_points
-from ...tissue.windows import Bounds, Window
-from ..inference.pieces import Piece, prepare
+from ...tissue.spatial.neighbours import PointIndex, count_neighbours, find_neighbours, index_points
+from ...tissue.spatial.windows import Bounds, Window
 from ..inference.resampling import Method
+from ..nulls.pieces import Piece, prepare
 from .boundary import disc_areas
 from .curves import Curve, pool
 from .k_function import members, window_of

@@ -12,9 +12,9 @@ from ...tissue.arrays import Floats, Ints
 from ...tissue.cells import Cells
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.convert import CellsLike, cell_values
-from ...tissue.neighbours import PointIndex, find_neighbours, index_points
-from ...tissue.windows import Window
-from ..inference.pieces import Piece, prepare
+from ...tissue.spatial.neighbours import PointIndex, find_neighbours, index_points
+from ...tissue.spatial.windows import Window
+from ..nulls.pieces import Piece, prepare
 from .boundary import disc_areas
 from .curves import Curve, pool
 from .k_function import members, window_of

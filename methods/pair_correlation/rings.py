@@ -7,7 +7,7 @@ import numpy as np
 from ...tissue import checks
 from ...tissue.arrays import Array, Floats, Ints
 from ...tissue.compiled import inlined
-from ...tissue.neighbours import TIE_TOLERANCE
+from ...tissue.spatial.neighbours import TIE_TOLERANCE
 
 MAX_RADII = 10_000
 

@@ -8,7 +8,7 @@ import pandas as pd
 from ...tissue import checks
 from ...tissue.arrays import Floats, Seed
 from ...tissue.convert import CellsLike, relabelled
-from ..inference.groups import by_patient_name
+from ..cohorts.groups import by_patient_name
 from ..inference.multiplicity import benjamini_hochberg
 from ..inference.resampling import MAX_RESAMPLES, Method, TableOptions, resampling_pvalue
 from .logrank import logrank_test, sort_patients

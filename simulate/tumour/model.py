@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ...tissue import checks
 from ...tissue.arrays import Array, Floats, Seed
 from ...tissue.cells import Cells
-from ...tissue.windows import Rectangle
+from ...tissue.spatial.windows import Rectangle
 from ..compose import concatenate
 from ..points import image_in
 from .chemicals import Chemicals

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ... import simulate
 from ...tissue.cells import Cells
-from ...tissue.windows import Rectangle
+from ...tissue.spatial.windows import Rectangle
 from .scenarios import Rng, Scenario
 from .tissues import PATIENTS, PILOT, Tissue
 

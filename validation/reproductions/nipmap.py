@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from ... import methods, simulate
 from ...tissue.cells import Cells
-from ...tissue.readers import read_cells
+from ...tissue.reading.readers import read_cells
 from ..engine import run_study
 from ..niche_studies import rare_niche_recovery, rare_niche_tissue
 from .figures import Figure

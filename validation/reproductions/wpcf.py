@@ -9,7 +9,7 @@ import numpy as np
 
 from ... import methods, simulate
 from ...tissue.cells import Cells
-from ...tissue.readers import read_cells
+from ...tissue.reading.readers import read_cells
 from .figures import Figure
 
 _CURVES = {

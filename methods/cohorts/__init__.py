@@ -1,0 +1,1 @@
+"""Comparisons between groups of patients."""

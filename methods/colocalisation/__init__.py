@@ -1,0 +1,1 @@
+"""Does one type of cell gather around another?"""

@@ -1,1 +1,0 @@
-"""Statistics of which cells lie near which."""

@@ -1,0 +1,1 @@
+"""Null hypotheses, as ways to rearrange an image."""

@@ -1,0 +1,1 @@
+"""Ligands and receptors in neighbouring cells."""

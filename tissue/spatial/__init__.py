@@ -1,0 +1,1 @@
+"""Neighbour search, the tissue mask, windows and densities."""
