@@ -79,6 +79,41 @@ def spill_over(cells: CellsLike, markers: Sequence[str], share: float, *, reach:
     return _record(cells.with_marks(**mixed), "spill-over", share=share, reach=reach)
 
 
+def add_staining_gradient(
+    cells: CellsLike, markers: Sequence[str], *, fold: float = 3.0, rng: Seed = None
+) -> Cells:
+    """Stain each image unevenly, so that its markers fade from one side to the other.
+
+    Parameters
+    ----------
+    cells
+        Any tissue.
+    markers
+        The marks that fade. They share each image's gradient, whose direction is random.
+    fold
+        How many times as strong the stain is at the brightest cell as at the dimmest. The
+        brightest keeps its values, and the stain falls linearly from there.
+    rng
+        A seed or generator.
+
+    Returns
+    -------
+    Cells
+        The same cells, with those marks dimmed.
+    """
+    values = _marker_values(cells, markers)
+    cells = as_cells(cells)
+    loss = 1 - 1 / checks.number("fold", fold, 1)
+    angles = np.random.default_rng(rng).uniform(0, 2 * np.pi, len(cells.samples))
+    stain = np.ones(len(cells))
+    for rows, angle in zip(cells.sample_rows, angles, strict=True):
+        depth = cells.x[rows] * np.cos(angle) + cells.y[rows] * np.sin(angle)
+        if len(rows) and np.ptp(depth):
+            stain[rows] -= loss * (depth - depth.min()) / np.ptp(depth)
+    dimmed = {name: own * stain for name, own in values.items()}
+    return _record(cells.with_marks(**dimmed), "staining gradient", fold=fold)
+
+
 def sample_fields(
     cells: CellsLike,
     n_fields: int,
