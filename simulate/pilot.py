@@ -1,27 +1,25 @@
 """Tissue built from real images, in which two types are known not to interact."""
 
 import dataclasses
-import math
 from collections.abc import Hashable
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ..tissue import checks
-from ..tissue.arrays import Bools, Floats, Ints, Seed
+from ..tissue.arrays import Floats, Ints, Seed
 from ..tissue.cells import ONLY_SAMPLE, Cells
 from ..tissue.convert import CellsLike, as_cells
-from ..tissue.neighbours import count_neighbours, index_points
-from ..tissue.spacing import cell_spacing, index_by_spacing
 from ..tissue.units import Microns, checked_length
 from ..tissue.windows import EstimatedWindow
 from .cohorts import assemble
+from .donors import donor_torus, tile_period, type_counts
 from .planting import plant_attraction
 from .points import BACKGROUND
 
+Mix: TypeAlias = Literal["paint", "overlay", "union"]
+MIXES = ("paint", "overlay", "union")
 _REACH = Microns(15)
-_PAINT_REACH = 2.0  # in cell spacings; stops a cell beside a hole from painting the whole hole
 
 
 def from_pilot(
@@ -33,34 +31,62 @@ def from_pilot(
     images_per_patient: int = 1,
     strength: float = 0.0,
     reach: float = _REACH,
-    mix: Literal["paint", "overlay", "union"] = "paint",
+    mix: Mix = "paint",
     move: bool = True,
     min_cells: int = 1,
     rng: Seed = None,
 ) -> Cells:
-    """A cohort in which each patient has a host's tissue and another patient's pattern of `a`.
+    """A cohort in which each patient has `a` from one real image and `b` from another.
 
-    The donor's image is turned, reflected and moved at random (unless `move=False`), so even one
-    image can be its own donor. The host's own `a` cells become "other". Then attraction is
-    planted as by `plant_attraction`; `strength=0` is the null. `reach` is in µm by default.
+    Each simulated patient has a host, whose tissue it takes, and a donor, who gives the pattern
+    of one type. No host is used twice until all have been used.
 
-    - `mix="paint"`: host cells other than `b` become `a` where the nearest donor cell is one.
-      Cells stay packed as they really were.
-    - `mix="overlay"`: the donor's `a` cells are added.
-    - `mix="union"`: all the donor's cells are added, its `b` as "other".
+    Parameters
+    ----------
+    pilot
+        Real images. Repeated calls are fastest when given the same `Cells`.
+    a, b
+        The type that is counted, and the type around which it is counted.
+    n_patients, images_per_patient
+        The cohort's size.
+    strength, reach
+        Attraction to plant afterwards, as by `plant_attraction`. `reach` is in µm by default.
+    mix
+        How the two are combined, which decides the reference cells for which the fold is 1.
 
-    Hosts need `min_cells` of `b` and donors as many of `a`. No host is used twice until all have
-    been used.
+        - "paint": the host keeps its `a`, and its `b` become "other". Its cells other than `a`
+          become `b` where the nearest donor cell is one, each with exactly the same chance. Cells
+          stay packed as they were. An exact null for ``reference="others"``; no null for "area",
+          since `b` is never painted on `a`.
+        - "overlay": the host keeps its `b`, its `a` become "other", and the donor's `a` cells are
+          added. A null for "others", but for the image's edge; within about 2% of one for "area".
+        - "union": as "overlay", with all the donor's cells added, its `b` as "other". A null for
+          "area"; no null for "others", since half of those come from the same image as `a`.
+    move
+        Whether the donor's image is turned, reflected and moved at random, on a torus. The nulls
+        rest on this, and it lets one image be its own donor.
+    min_cells
+        The fewest cells that an image needs of the type that it gives: with "paint", hosts of `a`
+        and donors of `b`; otherwise hosts of `b` and donors of `a`.
+    rng
+        A seed or generator.
+
+    Returns
+    -------
+    Cells
+        The cohort. ``truth["patients"]`` names each patient's host and donor.
     """
     cells, rng = as_cells(pilot, marks=()), np.random.default_rng(rng)
     reach = checked_length("reach", reach, cells) if strength else reach
     checks.whole("n_patients", n_patients)
     checks.whole("images_per_patient", images_per_patient)
-    checks.one_of("mix", mix, ("paint", "overlay", "union"))
+    checks.one_of("mix", mix, MIXES)
     code_a, code_b = cells.type_code(a, "a"), cells.type_code(b, "b")
     if code_a == code_b:
         raise ValueError(f"a and b must differ, but both are {a!r}.")
-    hosts, donors = _eligible(cells, code_b, min_cells), _eligible(cells, code_a, min_cells)
+    kept, given = (code_a, code_b) if mix == "paint" else (code_b, code_a)
+    hosts = _eligible(cells, kept, min_cells)
+    donors = _eligible(cells, given, min_cells)
     names = list(hosts)
     turns = [i for _ in range(0, n_patients, len(names)) for i in rng.permutation(len(names))]
     images, settings = [], []
@@ -83,12 +109,12 @@ def from_pilot(
 
 def _eligible(cells: Cells, code: int, min_cells: int) -> dict[Hashable, list[int]]:
     """Each patient's images that have enough cells of a type."""
-    counts = np.bincount(cells.sample_codes[cells.type_codes == code], minlength=len(cells.windows))
-    enough = counts >= checks.whole("min_cells", min_cells)
+    counts = type_counts(cells)[:, code]
+    enough = (counts >= checks.whole("min_cells", min_cells)).tolist()
     found = {
         patient: [sample for sample in samples if enough[sample]]
         for patient, samples in cells.samples_by_patient.items()
-        if enough[samples].any()
+        if any(enough[sample] for sample in samples)
     }
     if not found:
         raise ValueError(
@@ -114,13 +140,18 @@ def _mix(
         types, other = (*types, f"not {BACKGROUND}"), len(types)
     rows, donor_rows = cells.sample_rows[host], cells.sample_rows[donor]
     x, y, codes = cells.x[rows], cells.y[rows], cells.type_codes[rows]
-    codes[codes == a] = other
-    donor_x, donor_y, source = _lay_over(cells.x[donor_rows], cells.y[donor_rows], x, y, move, rng)
-    donor_codes = cells.type_codes[donor_rows[source]]
     window = cells.windows[cells.samples[host]]
     if mix == "paint":
-        codes[_nearest_is(donor_x, donor_y, donor_codes == a, x, y) & (codes != b)] = a
+        codes[codes == b] = other
+        free = np.flatnonzero(codes != a)
+        nearest = donor_torus(cells, donor).nearest_types(x[free], y[free], rng if move else None)
+        codes[free[nearest == b]] = b
     else:
+        codes[codes == a] = other
+        donor_x, donor_y, source = _lay_over(
+            cells.x[donor_rows], cells.y[donor_rows], x, y, move, rng
+        )
+        donor_codes = cells.type_codes[donor_rows[source]]
         added = (donor_codes == a) | (mix == "union")
         donor_codes[donor_codes == b] = other
         x, y = np.append(x, donor_x[added]), np.append(y, donor_y[added])
@@ -138,24 +169,10 @@ def _lay_over(
     for axis, target in enumerate((host_x, host_y)):
         values = -axes[axis] if move and rng.random() < 0.5 else axes[axis]
         extent = float(np.ptp(target))
-        # One typical gap is added, so that cells of opposite edges do not coincide.
-        period = float(np.ptp(values) if len(values) else 0) * (1 + 1 / math.sqrt(len(x)))
-        period = period or extent or 1.0
+        period = tile_period(values, len(x)) or extent or 1.0
         start = (values - values.min(initial=np.inf) + move * period * rng.random()) % period
         tiled = start + period * np.arange(int(extent / period) + 1)[:, None]
         copy, kept = np.nonzero(tiled <= extent)
         axes = [each[kept] for each in axes]
         axes[axis], source = target.min() + tiled[copy, kept], source[kept]
     return axes[0], axes[1], source
-
-
-def _nearest_is(donor_x: Floats, donor_y: Floats, chosen: Bools, x: Floats, y: Floats) -> Bools:
-    """Whether the nearest donor cell to each (x, y) is a chosen one, and is close."""
-    result = np.zeros(len(x), np.bool_)
-    reach = _PAINT_REACH * cell_spacing(index_by_spacing(donor_x, donor_y)) if len(donor_x) else 0
-    if reach > 0:
-        index = index_points(donor_x[chosen], donor_y[chosen], reach)
-        close = np.flatnonzero(count_neighbours(index, x, y, reach))
-        tree = KDTree(np.column_stack([donor_x, donor_y]), balanced_tree=False, compact_nodes=False)
-        result[close] = chosen[tree.query(np.column_stack([x[close], y[close]]))[1]]
-    return result
