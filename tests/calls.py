@@ -141,6 +141,7 @@ SIMULATORS = {
     "add_niche_marker": lambda k: s.add_niche_marker(
         k.cells, "new", niche="in", effect=1, weights=k.weights, rng=0
     ),
+    "add_staining_gradient": lambda k: s.add_staining_gradient(k.cells, MARKERS, rng=0),
     "add_survival": lambda k: s.add_survival(k.cells, len, log_hazard_ratio=1, rng=0),
     "crop": lambda k: s.crop(k.cells, (0, 0, 100, 100)),
     "from_pilot": lambda k: s.from_pilot(k.cells, "A", "B", **PLANTED),
@@ -148,6 +149,7 @@ SIMULATORS = {
     "label_randomly": lambda k: s.label_randomly(k.cells, {"A": 0.2}, rng=0),
     "merge_cells": lambda k: s.merge_cells(k.cells, 0.2, reach=8, markers=MARKERS, rng=0),
     "mislabel": lambda k: s.mislabel(k.cells, 0.2, rng=0),
+    "pilot_tissue": lambda k: s.pilot_tissue(k.cells, min_cells=1).generate(rng=0),
     "plant_attraction": lambda k: s.plant_attraction(k.cells, "A", "B", **PLANTED),
     "plant_avoidance": lambda k: s.plant_avoidance(k.cells, "A", "B", **PLANTED),
     "sample_fields": lambda k: s.sample_fields(k.cells, 1, size=40, rng=0),

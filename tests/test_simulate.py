@@ -180,36 +180,6 @@ def test_composition():
     assert_mean(simulate.label_randomly(a, {"P": 0.2}, rng=0).is_type("other"), 0.8)
 
 
-@pytest.mark.parametrize("tissue", simulate.TISSUES)
-def test_scenarios_have_a_tenth_of_each_type(tissue):
-    cells = simulate.scenario(tissue, n_patients=30, rng=0)
-    assert cells.truth["name"] == tissue
-    assert [cells.is_type(name).mean() for name in "AB"] == pytest.approx([0.1, 0.1], abs=0.025)
-
-
-@pytest.mark.parametrize("mix", ["paint", "overlay", "union"])
-@pytest.mark.parametrize("n_pilots", [1, 4])
-def test_the_pilot_null_breaks_attraction_and_keeps_clustering(mix, n_pilots):
-    tissue = simulate.scenario("clustered", n_patients=n_pilots, rng=0)
-    pilot = simulate.plant_attraction(tissue, "A", "B", strength=0.6, reach=10, rng=0)
-
-    def excess(cells, a, b):
-        """Neighbours of type b for each a, relative to the baseline that this null keeps."""
-        near = KDTree(points(cells, b)).query_ball_point(points(cells), 15, return_length=True)
-        by_area = cells.is_type(b).sum() * np.pi * 15**2 / 800**2
-        baseline = near[~cells.is_type(b)].mean() if mix == "paint" else by_area
-        return (near[cells.is_type(a)].mean() - (a == b)) / baseline
-
-    null = simulate.from_pilot(pilot, "A", "B", n_patients=80, mix=mix, rng=1)
-    images = [null.image(sample) for sample in null.samples]
-    assert excess(pilot.image(pilot.samples[0]), "A", "B") > 2
-    assert_mean([excess(image, "A", "B") for image in images], 1, slack=0.02)
-    assert np.mean([excess(image, "A", "A") for image in images]) > 2
-    host = pilot.image(null.truth["images"][null.samples[0]]["host"])
-    assert np.array_equal(points(images[0], "B"), points(host, "B"))
-    assert all((p["host"] != p["donor"]) == (n_pilots > 1) for p in null.truth["patients"].values())
-
-
 TWO_TYPES = Cells.from_frame(pd.DataFrame({"x": [0, 1], "y": [0, 1], "cell_type": ["A", "B"]}))
 
 

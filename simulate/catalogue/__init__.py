@@ -1,0 +1,1 @@
+"""The named tissues that audits, studies and benchmarks share: a module for each question."""
