@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
+from ecotone.validation.performance import highest_valid_rate
+
 
 def table(x, y, types, **columns):
     return pd.DataFrame({"x": x, "y": y, "cell_type": list(types), **columns})
@@ -30,4 +32,4 @@ def assert_level(pvalues, alpha=0.05):
     pvalues = np.asarray(pvalues, float)
     assert np.isnan(pvalues).mean() < 0.1
     pvalues = pvalues[~np.isnan(pvalues)]
-    assert np.mean(pvalues <= alpha) <= alpha + 3 * np.sqrt(alpha * (1 - alpha) / len(pvalues))
+    assert np.mean(pvalues <= alpha) <= highest_valid_rate(alpha, len(pvalues))

@@ -9,6 +9,7 @@ from ecotone import methods, simulate
 from ecotone.methods.inference.extreme_ranks import rank_envelope
 from ecotone.methods.inference.pieces import prepare
 from ecotone.methods.pair_correlation.envelope_nulls import relabelled_sums
+from ecotone.validation.performance import highest_valid_rate
 from ecotone.validation.strategies import seeds
 
 RADII = [10, 20, 40]
@@ -63,7 +64,7 @@ def test_relabelled_curves_centre_on_all_cells_k():
     assert_mean(sums[1:, 0] * 400**2 / (n[0] * n[1]), everyone)
 
 
-@pytest.mark.parametrize("tissue", ["clustered", "packed", "outline"])
+@pytest.mark.parametrize("tissue", ["clustered", "packed, painted", "outline"])
 @pytest.mark.parametrize("statistic", ["k", "pcf"])
 def test_the_default_holds_its_level(tissue, statistic):
     assert_level(
@@ -84,7 +85,7 @@ def test_smooth_marks_mislead_only_random_labels():
     assert_level([run(clustered(s), rng=s, **SURFACE).pvalue for s in range(100)])
     assert np.mean(
         [run(clustered(s), method="labels", rng=s, **SURFACE).pvalue <= 0.05 for s in range(30)]
-    ) > 0.05 + 3 * np.sqrt(0.05 * 0.95 / 30)
+    ) > highest_valid_rate(0.05, 30)
 
 
 @pytest.mark.parametrize("n_patients", [1, 6])

@@ -9,10 +9,20 @@ from scipy import special
 
 from ..tissue.arrays import Floats, Ints
 
+# The chance of a normal variable's lying over three standard errors above its mean: 0.00135.
+_FALSE_ALARM = special.ndtr(-3)
+
 
 def highest_valid_rate(alpha: float, n: Any) -> Any:
-    """A test holds its level if it rejects at most this share of n true nulls."""
-    return alpha + 3 * np.sqrt(alpha * (1 - alpha) / np.maximum(n, 1))
+    """A test holds its level if it rejects at most this share of n true nulls.
+
+    The limit is alpha plus three Monte Carlo standard errors, in its exact binomial form. The
+    normal form would fail an exact test twelve times too often with 20 replicates.
+    """
+    from scipy.stats import binom  # slow to load
+
+    trials = np.maximum(np.asarray(n, float), 1)
+    return binom.isf(_FALSE_ALARM, trials, alpha) / trials
 
 
 def rejection_rates(

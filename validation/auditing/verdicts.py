@@ -1,4 +1,4 @@
-"""From rates to verdicts. An exact test with power fails by chance under 4% of the time."""
+"""From rates to verdicts."""
 
 from collections.abc import Mapping
 
@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ..performance import highest_valid_rate
 from .invariance import Finding
 from .scenarios import Scenario
 
-_FALSE_ALARMS = 0.025  # shared among the nulls, by Bonferroni's rule
 _FALSE_POWER = 0.01  # shared among the alternatives
 _USEFUL_POWER = 4  # times alpha
 
@@ -21,9 +21,9 @@ def judge_rates(
     table = summary[["scenario", "n", "n_failed", "rejection_rate", "ci_low", "ci_high"]]
     null = np.array([battery[name].null for name in table["scenario"]])
     n, rate = table["n"].to_numpy(), table["rejection_rate"].fillna(0).to_numpy()
+    liberal = rate > highest_valid_rate(alpha, n)
     # The chance that an exact test rejects this often.
     chance = special.bdtrc(np.rint(rate * n) - 1, n, alpha)
-    liberal = chance <= _FALSE_ALARMS / null.sum()
     detects = (chance <= _FALSE_POWER / (~null).sum()) & (rate >= _USEFUL_POWER * alpha)
     silent = table["n_failed"].to_numpy() > n
     verdict = np.select(
@@ -60,15 +60,15 @@ def in_words(table: pd.DataFrame, alpha: float) -> str:
     rates = {check: table.loc[table["check"] == check] for check in ("level", "power")}
     if table["passed"].all():
         n, highest = int(rates["level"]["n"].min()), rates["level"]["rejection_rate"].max()
-        chances = special.bdtrc(np.arange(-1, n), n, alpha)
-        limit = np.sum(chances > _FALSE_ALARMS / len(rates["level"])) / n
-        return (
+        words = (
             f"passes: its highest false-positive rate was {highest:.1%} at a nominal "
             f"{100 * alpha:g}%, and its power {rates['power']['rejection_rate'].min():.0%} to "
             f"{rates['power']['rejection_rate'].max():.0%}."
-        ) + f" With {n:,} replicates, only {limit:.0%} or more would fail." * bool(
-            limit > 1.5 * alpha
         )
+        least_liberal = highest_valid_rate(alpha, n) + 1 / n
+        if least_liberal > 1.5 * alpha:
+            words += f" With {n:,} replicates, only {least_liberal:.0%} or more would fail."
+        return words
     failed = dict(list(table[~table["passed"]].groupby("verdict")))
     reasons = []
     if "liberal" in failed:
