@@ -13,6 +13,7 @@ from ecotone.validation import Scenario, assert_passes_audit, audit, replay, run
 from ecotone.validation.auditing import verdicts
 from ecotone.validation.auditing.battery import KINDS
 from ecotone.validation.auditing.own_tests import ENTRIES
+from ecotone.validation.performance import highest_valid_rate
 
 
 def default(cells, rng, radius=20):
@@ -152,8 +153,8 @@ def test_a_dataset_that_timed_out_is_not_run_again():
 
 def test_a_small_audit_says_what_it_could_miss():
     answer = audit(correlation, kind="independent rows", replicates=20).answer()
-    assert answer.endswith("With 20 replicates, only 25% or more would fail.")
-    assert stats.binom.sf(4, 20, 0.05) <= 0.025 / 5 < stats.binom.sf(3, 20, 0.05)
+    assert answer.endswith("With 20 replicates, only 30% or more would fail.")
+    assert stats.binom.sf(5, 20, 0.05) <= 0.00135 < stats.binom.sf(4, 20, 0.05)
     with pytest.raises(ValueError, match="unexpected keyword argument 'rng'"):
         audit(lambda cells: 0.5)
 
@@ -175,9 +176,45 @@ def test_an_exact_test_seldom_fails_by_chance(replicates):
         return verdicts.judge_rates(summary, none, battery, 0.05)["verdict"][0] == "liberal"
 
     law = stats.binom(replicates, 0.05)
-    least = int(law.isf(0.025 / 8)) + 1
+    least = int(law.isf(stats.norm.sf(3))) + 1
     assert (liberal(least - 1), liberal(least)) == (False, True)
-    assert 1 - law.cdf(least - 1) ** 8 <= 0.025
+    assert law.sf(least - 1) <= 0.00135 < law.sf(least - 2)
+    assert highest_valid_rate(0.05, replicates) == (least - 1) / replicates
+
+
+def test_the_limit_tends_to_three_standard_errors():
+    errors = (highest_valid_rate(0.05, 10**6) - 0.05) / np.sqrt(0.05 * 0.95 / 10**6)
+    assert errors == pytest.approx(3, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("kind", "question"),
+    [
+        ("colocalisation", "colocalisation"),
+        ("zones", "zones"),
+        ("mark association", "marks"),
+        ("ligand-receptor", "ligand-receptor"),
+        ("niche structure", "niches"),
+    ],
+)
+def test_an_audit_runs_every_null_that_needs_no_keywords(kind, question):
+    pilot = simulate.pilot_tissue(simulate.scenario(rng=0), question=question)
+    tissues = [*simulate.CATALOGUE.values(), pilot]
+    nulls = [scenario for scenario in KINDS[kind](pilot) if scenario.null]
+    assert [scenario.generate(rng=0).truth["name"] for scenario in nulls] == [
+        tissue.name for tissue in tissues if question in tissue.null_for and not tissue.keywords
+    ]
+    assert {"random labels", "packed cells", "pilot"} <= {scenario.name for scenario in nulls}
+
+
+def test_fishers_test_of_zones_is_liberal_on_clusters_and_gradients():
+    def fisher(cells, rng):
+        counts = np.bincount(2 * (cells.marks["zone"] == "core") + cells.is_type("A"), minlength=4)
+        return stats.fisher_exact(counts.reshape(2, 2), alternative="greater")
+
+    result = audit(fisher, kind="zones", replicates=60)
+    assert {"self-clustering", "broad gradient"} <= failures(result)
+    assert "random labels" not in failures(result)
 
 
 def test_scenarios_of_ones_own_and_a_pilot(tmp_path):
@@ -200,7 +237,7 @@ def test_scenarios_of_ones_own_and_a_pilot(tmp_path):
         ({"scenarios": [default]}, "list of Scenario"),
         ({"scenarios": [Scenario("rare types", default)]}, "name of its own"),
         ({"types": ("A", "B")}, "Add pilot="),
-        ({"pilot": simulate.scenario(rng=0)}, "needs types"),
+        ({"pilot": simulate.scenario(rng=0), "types": ["A"]}, "types must be two"),
         ({"replicates": 1}, "replicates must be"),
     ],
 )

@@ -7,6 +7,8 @@ from helpers import assert_level
 from ecotone import simulate
 from ecotone.methods import colocalisation_test
 
+NULLS = [name for name, each in simulate.CATALOGUE.items() if "colocalisation" in each.null_for]
+
 
 def pvalues(make, replicates=200, types="AB", **options):
     options = {"radius": 20, "n_resamples": 99, **options}
@@ -21,21 +23,21 @@ def tissue(name, **options):
 
 
 @pytest.mark.parametrize("alternative", ["greater", "less"])
-@pytest.mark.parametrize("name", simulate.TISSUES)
+@pytest.mark.parametrize("name", NULLS)
 def test_the_default_holds_its_level(name, alternative):
-    within = "niche" if "niche" in name else None
-    assert_level(pvalues(tissue(name), alternative=alternative, within=within))
+    keywords = simulate.CATALOGUE[name].keywords
+    assert_level(pvalues(tissue(name), alternative=alternative, **keywords))
 
 
 @pytest.mark.parametrize(
     "make",
     [
         tissue("random", share=0.01),
-        tissue("packed", share=0.3),
-        tissue("packed", side=400, n_patients=10),
+        tissue("packed, painted", share=0.3),
+        tissue("packed, painted", side=400, n_patients=10),
         tissue("clustered", side=400, share=0.05, n_patients=10),
     ],
-    ids=["few pairs", "two dominant types", "competition in a cohort", "skew in a cohort"],
+    ids=["few pairs", "two dominant types", "packed cells in a cohort", "skew in a cohort"],
 )
 def test_avoidance_holds_its_level_where_it_is_hardest(make):
     assert_level(pvalues(make, alternative="less"))
@@ -49,7 +51,8 @@ def test_the_default_holds_its_level_on_real_tissue(keren, mix, radius):
     def make(rng):
         return simulate.from_pilot(keren, *types, mix=mix, min_cells=50, rng=rng)
 
-    assert_level(pvalues(make, types=types, radius=radius))
+    keywords = {"reference": "area"} if mix == "union" else {}
+    assert_level(pvalues(make, types=types, radius=radius, **keywords))
 
 
 @pytest.mark.parametrize("share", [0.005, 0.1])

@@ -62,7 +62,7 @@ def test_repeating_each_image_adds_no_evidence():
     [
         ({"share": 0.2}, {"share": 0.05}),
         ({"tissue": "clustered"}, {"tissue": "random"}),
-        ({"tissue": "packed", "share": 0.25}, {"tissue": "packed"}),
+        ({"tissue": "packed, painted", "share": 0.25}, {"tissue": "packed, painted"}),
     ],
     ids=["abundance", "self-clustering", "crowding"],
 )

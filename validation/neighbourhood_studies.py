@@ -36,8 +36,7 @@ def responders(
 def zoned_tissue(
     rng: np.random.Generator, enrichment: float, n_patients: int, tissue: str = "clustered"
 ) -> Cells:
-    """Patchy zones in the mark "zone". "A" is 1 + `enrichment` times as dense in the "core"."""
-    cells = simulate.scenario(tissue, n_patients=n_patients, rng=rng)
-    core = simulate.add_field_mark(cells, "field", scale=80, rng=rng).marks["field"] > 0.5
-    kept = core | ~cells.is_type("A") | (rng.random(len(cells)) < 1 / (1 + enrichment))
-    return cells.with_marks(zone=np.where(core, "core", "margin")).subset(kept)
+    """The catalogue's "zones: `tissue`". "A" is 1 + `enrichment` times as dense in the "core"."""
+    return simulate.scenario(
+        f"zones: {tissue}", strength=enrichment, n_patients=n_patients, rng=rng
+    )

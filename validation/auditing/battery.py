@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ...simulate.catalogue.real import pilot_tissue
 from ...tissue import checks
 from ...tissue.convert import CellsLike
 from ..engine import replay, run_study
@@ -14,10 +15,10 @@ from ..study import Study
 from . import patient_scenarios, scenarios, verdicts
 from .invariance import CHECKS, LENGTHS, check_invariance
 from .scenarios import Scenario
-from .tissues import pilot_tissue
 
 KINDS = {
     "colocalisation": scenarios.colocalisation,
+    "zones": scenarios.zones,
     "mark association": scenarios.mark_association,
     "ligand-receptor": scenarios.ligand_receptor,
     "niche structure": scenarios.niche_structure,
@@ -25,7 +26,16 @@ KINDS = {
     "survival": patient_scenarios.survival,
     "independent rows": patient_scenarios.independent_rows,
 }
-WITHOUT_PILOT = (None, "survival", "independent rows")
+# The question that a pilot's tissue is made for, in each kind that has a use for one.
+_PILOT_QUESTIONS: dict[str | None, str] = {
+    "colocalisation": "colocalisation",
+    "zones": "zones",
+    "mark association": "marks",
+    "ligand-receptor": "ligand-receptor",
+    "niche structure": "niches",
+    "group comparison": "colocalisation",
+}
+WITHOUT_PILOT = (None, *(kind for kind in KINDS if kind not in _PILOT_QUESTIONS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +83,9 @@ def audit(
         are µm. Give it its lengths as keywords with defaults, such as `radius=20`, so that a
         change of units can be checked.
     kind
-        "colocalisation", "mark association", "ligand-receptor", "niche structure", "group
-        comparison", "survival" or "independent rows"; or None for only your own `scenarios`.
+        "colocalisation", "zones", "mark association", "ligand-receptor", "niche structure",
+        "group comparison", "survival" or "independent rows"; or None for only your own
+        `scenarios`.
     replicates, seed
         For each scenario.
     options
@@ -117,8 +128,9 @@ def audit_together(
     """`audit` for several named tests of one kind, on the same data.
 
     `scenarios` are added to the kind's own. So are a null and an alternative made from `pilot`
-    images, in which `types` names the two to call A and B. `lengths` names the tests' keywords
-    that a change of units should scale, and `skip` any invariance checks that do not apply.
+    images, in which `types` names the two to call A and B; without it, each replicate draws two
+    common types. `lengths` names the tests' keywords that a change of units should scale, and
+    `skip` any invariance checks that do not apply.
     """
     checks.number("alpha", alpha, 1e-4, 0.2)
     checks.whole("replicates", replicates, 5)
@@ -167,7 +179,7 @@ def _battery(
         raise ValueError("types names two types of a pilot. Add pilot=.")
     if pilot is not None and kind in WITHOUT_PILOT:
         raise ValueError(f"kind={kind!r} has no use for a pilot. Add scenarios= instead.")
-    tissue = None if pilot is None else pilot_tissue(pilot, types)
+    tissue = None if pilot is None else pilot_tissue(pilot, types, question=_PILOT_QUESTIONS[kind])
     found = [*(KINDS[kind](tissue) if kind else ()), *added]
     if not all(isinstance(each, Scenario) for each in found):
         raise ValueError("scenarios must be a list of Scenario(name, generate, null=…).")

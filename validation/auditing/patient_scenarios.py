@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ... import simulate
+from ...simulate.catalogue.tissue import Tissue
 from ...tissue.cells import Cells
 from ...tissue.windows import Rectangle
-from .scenarios import Rng, Scenario
-from .tissues import PATIENTS, PILOT, Tissue
+from .scenarios import PATIENTS, PILOT, Rng, Scenario
 
 
 def _scenarios(
@@ -32,7 +32,7 @@ def _two_groups(
 ) -> Cells:
     def image(rng: Rng, strength: float = 0, extra: float = 0, **own: Any) -> Cells:
         if isinstance(tissue, Tissue):
-            return tissue.attracted(strength, rng=rng)
+            return tissue.generate(strength=strength, rng=rng)
         settings: dict[str, Any] = {"tissue": tissue, "side": 500, **own}
         return simulate.scenario(strength=strength + extra, rng=rng, **settings)
 
@@ -45,7 +45,10 @@ def _own_attraction(rng: Rng) -> dict[str, float]:
 
 
 def group_comparison(pilot: Tissue | None) -> Iterator[Scenario]:
-    """Does "A" gather around "B" more in the first of `truth["groups"]` than in the second?"""
+    """Does "A" gather around "B" more in the first of `truth["groups"]` than in the second?
+
+    In every null the two groups have the same fold.
+    """
     random = {"tissue": "random"}
     cases: dict[str, tuple[str, dict[str, Any]]] = {
         "random labels": ("two groups of six, with random labels", random),
@@ -54,6 +57,14 @@ def group_comparison(pilot: Tissue | None) -> Iterator[Scenario]:
         "clustering differs": (
             "the types cluster in a group of four, and not in one of eight",
             random | {"first": {"tissue": "clustered"}, "n_patients": (4, 8)},
+        ),
+        "field size differs": (
+            "independent clusters, in fields of 300 µm in one group and 500 µm in the other",
+            {"first": {"side": 300}},
+        ),
+        "abundance differs, equal attraction": (
+            "the fold is the same, above 1, and A and B are twice as common in one",
+            {"tissue": "correlated patches", "first": {"share": 0.2}},
         ),
         PATIENTS: (
             "each of eight patients has their own attraction, and three images",
@@ -64,7 +75,7 @@ def group_comparison(pilot: Tissue | None) -> Iterator[Scenario]:
         "random labels + 0.5": ("strong attraction in one group", random | {"strength": 0.5}),
     }
     if pilot:
-        cases[PILOT] = f"two groups of six {pilot.description}", {"tissue": pilot}
+        cases[PILOT] = f"two groups of six; {pilot.description}", {"tissue": pilot}
         cases[f"{PILOT} + 0.5"] = "and attraction in one", {"tissue": pilot, "strength": 0.5}
     return _scenarios(_two_groups, "strength", cases)
 

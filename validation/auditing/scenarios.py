@@ -1,4 +1,4 @@
-"""For each kind of test: named data with no effect, and with one. Lengths are µm."""
+"""For each question about tissue: the catalogue's nulls, and some of them with an effect."""
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
@@ -7,11 +7,26 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ... import simulate
-from ...tissue.cells import Cells
-from .tissues import PATIENTS, PILOT, REACH, TISSUES, Tissue
+from ...simulate.catalogue.entries import CATALOGUE
+from ...simulate.catalogue.tissue import REACH, Tissue
 
 Rng: TypeAlias = np.random.Generator
+
+PATIENTS = "patient differences"
+PILOT = "pilot"
+_RANDOM = "random labels"
+_CLUSTERED = "self-clustering"
+_COHORT_SIZE = 6  # of the one tissue that is about differences between patients
+# An audit's reader has not met the catalogue, so its terser names are spelt out.
+_SPELT_OUT = {
+    "random": _RANDOM,
+    "clustered": _CLUSTERED,
+    "outline": "random labels in an outline",
+    "clustered outline": "outline and holes",
+    "varying density": "density gradients",
+    "packed": "packed cells",
+    "packed, painted": "packed cells",
+}
 
 
 @dataclass(frozen=True)
@@ -24,145 +39,71 @@ class Scenario:
     description: str = ""
 
 
-def _on_tissues(
-    add: Callable[..., Cells],
-    settings: Mapping[str, tuple[str, Mapping[str, Any]]],
-    effects: Mapping[str, float],
-    effect: str,
-    pilot: Tissue | None,
+def _nulls(question: str, pilot: Tissue | None) -> dict[str, Tissue]:
+    """The nulls that a test can be given with no further keywords, by their names in an audit."""
+    found = {}
+    for tissue in (*CATALOGUE.values(), *([pilot] if pilot else [])):
+        if question in tissue.null_for and not tissue.keywords:
+            name = tissue.name.removeprefix(f"{question}: ")
+            found[_SPELT_OUT.get(name, name)] = tissue
+    return found
+
+
+def _scenario(name: str, tissue: Tissue, strength: float = 0.0, effect: str = "") -> Scenario:
+    n_patients = _COHORT_SIZE if name == PATIENTS else 1
+    generate = functools.partial(tissue.generate, n_patients=n_patients, strength=strength)
+    description = tissue.description
+    if n_patients > 1:
+        description = f"{n_patients} patients: {description}"
+    if not strength:
+        return Scenario(name, generate, True, description)
+    planted = effect.format(strength)
+    return Scenario(f"{name} + {strength:g}", generate, False, f"{description}; {planted}")
+
+
+def _battery(
+    question: str, pilot: Tissue | None, strengths: Mapping[str, float], effect: str
 ) -> Iterator[Scenario]:
-    """Each shared tissue as a null, then some of them with `add(…, strength=)`."""
-    tissues = TISSUES | ({PILOT: pilot} if pilot else {})
-    cases = [(name, 0.0) for name in tissues] + [(n, s) for n, s in effects.items() if n in tissues]
-    for name, strength in [*cases, ("random labels", 4 * effects["random labels"])]:
-        words, options = settings.get(name, settings[""])
-        description = f"{tissues[name].description}{words}"
-        yield Scenario(
-            f"{name} + {strength:g}" if strength else name,
-            functools.partial(add, tissues[name], strength, **options),
-            not strength,
-            f"{description}; {effect.format(strength)}" if strength else description,
-        )
+    """Each null, then some of them with an effect of these `strengths`, then a strong effect."""
+    tissues = _nulls(question, pilot)
+    for name, tissue in tissues.items():
+        yield _scenario(name, tissue)
+    for name, strength in (*strengths.items(), (_RANDOM, 4 * strengths[_RANDOM])):
+        if name in tissues:
+            yield _scenario(name, tissues[name], strength, effect)
 
 
 def colocalisation(pilot: Tissue | None) -> Iterator[Scenario]:
     """Does "A" gather around "B"?"""
-    effects = {"random labels": 0.125, "self-clustering": 0.2, PATIENTS: 0.15, PILOT: 0.3}
+    strengths = {_RANDOM: 0.125, _CLUSTERED: 0.2, PATIENTS: 0.15, PILOT: 0.3}
     effect = f"a share {{:g}} of A is recruited to within {REACH:g} µm of B"
-    return _on_tissues(Tissue.attracted, {"": ("", {})}, effects, effect, pilot)
+    return _battery("colocalisation", pilot, strengths, effect)
 
 
-def _marked(
-    tissue: Tissue, strength: float, *, rng: Rng, patient_sd: float = 0, **mark: float
-) -> Cells:
-    settings = {"noise": 0.5, "field_sd": 1.0, **mark}
-    cells = simulate.add_distance_mark(
-        tissue.make(rng=rng), "mark", near="A", strength=strength, reach=REACH, rng=rng, **settings
-    )
-    powers = rng.lognormal(0, patient_sd, len(cells.samples))[cells.sample_codes]
-    return cells.with_marks(mark=cells.marks["mark"] ** powers)
+def zones(pilot: Tissue | None) -> Iterator[Scenario]:
+    """Is "A" more common where the mark "zone" is "core"?"""
+    strengths = {_RANDOM: 0.3, _CLUSTERED: 2, PATIENTS: 0.3, PILOT: 2}
+    return _battery("zones", pilot, strengths, "A is 1 + {:g} times as dense in the zone")
 
 
 def mark_association(pilot: Tissue | None) -> Iterator[Scenario]:
     """Is the "mark" of "B" cells, which lies between 0 and 1, higher near "A"?"""
-    settings: dict[str, tuple[str, dict[str, Any]]] = {
-        "": ("; the mark varies smoothly", {}),
-        "random labels": ("; the mark is white noise", {"field_sd": 0, "noise": 1}),
-        PATIENTS: ("; the mark varies smoothly, and between patients", {"patient_sd": 0.5}),
-    }
-    effects = {"random labels": 0.5, "self-clustering": 2, PATIENTS: 1, PILOT: 2}
-    return _on_tissues(_marked, settings, effects, "its logit is {:g} higher beside A", pilot)
-
-
-def _signalling(
-    tissue: Tissue, strength: float, *, rng: Rng, patient_sd: float = 0, **expression: float
-) -> Cells:
-    cells = simulate.add_ligand_receptor(
-        tissue.attracted(0.3, rng=rng), "A", "B", coupling=strength, rng=rng, **expression
-    )
-    if not patient_sd:
-        return cells
-    kept = np.exp(-patient_sd * rng.exponential(size=len(cells.samples)))[cells.sample_codes]
-    return cells.with_marks(
-        **{gene: rng.binomial(cells.marks[gene], kept) for gene in ("ligand", "receptor")}
-    )
+    strengths = {_RANDOM: 0.5, _CLUSTERED: 2, PATIENTS: 1, PILOT: 2}
+    return _battery("marks", pilot, strengths, "its logit is {:g} higher beside A")
 
 
 def ligand_receptor(pilot: Tissue | None) -> Iterator[Scenario]:
     """Do "A" cells with more "ligand" have "B" neighbours with more "receptor"?"""
-    settings: dict[str, tuple[str, dict[str, Any]]] = {
-        "": ("; each gene varies smoothly", {"field_sd": 0.7}),
-        "random labels": ("; cells' counts are independent", {}),
-        "density gradients": ("; the genes share a smooth depth", {"depth_sd": 0.7}),
-        "packed cells": ("; counts are sparse", {"mean_count": 0.15, "depth_sd": 0.5}),
-        PATIENTS: ("; both genes are low in some patients", {"patient_sd": 1}),
-    }
-    effects = {"random labels": 0.3, "self-clustering": 1, PATIENTS: 0.3, PILOT: 1}
-    return _on_tissues(_signalling, settings, effects, "the coupling is {:g}", pilot)
-
-
-_SIX = dict.fromkeys("ABCDEF", 1 / 6)
-_DENSITY = 0.0075
-
-
-def _labelled(shares: Mapping[str, float], rng: Rng, side: float = 800) -> Cells:
-    sites = simulate.poisson(_DENSITY, window=(0, 0, side, side), rng=rng)
-    return simulate.label_randomly(sites, shares, rng=rng)
-
-
-def _six_clustered(rng: Rng, ragged: bool = False) -> Cells:
-    window = simulate.ragged_window(rng=rng) if ragged else (0, 0, 800, 800)
-    shape: dict[str, Any] = {"cluster_size": 30, "scale": 25, "window": window, "rng": rng}
-    return simulate.superpose(*(simulate.thomas(_DENSITY / 6, cell_type=t, **shape) for t in _SIX))
-
-
-def _six_in_gradients(rng: Rng) -> Cells:
-    field = simulate.gaussian_field(80, rng=rng)
-    return simulate.thin(_labelled(_SIX, rng), lambda x, y: (1 + np.tanh(field(x, y))) / 2, rng=rng)
-
-
-def _six_packed(rng: Rng) -> Cells:
-    return simulate.label_randomly(simulate.lattice(_DENSITY, rng=rng), _SIX, rng=rng)
-
-
-def _unlike_patients(rng: Rng) -> Cells:
-    return simulate.cohort(
-        functools.partial(_labelled, side=400),
-        n_patients=6,
-        patient=lambda rng: {"shares": dict(zip(_SIX, rng.dirichlet([1] * 6), strict=True))},
-        rng=rng,
-    )
-
-
-def _relabelled(pilot: Tissue, rng: Rng) -> Cells:
-    return simulate.label_randomly(pilot.make(rng=rng), _SIX, rng=rng)
-
-
-def _niches(rng: Rng, contrast: float) -> Cells:
-    composition = _DENSITY * (0.07 + 0.29 * np.repeat(np.eye(3), 2, axis=1))
-    return simulate.niche_tissue(composition, contrast=contrast, rng=rng)
+    strengths = {_RANDOM: 0.3, _CLUSTERED: 1, PATIENTS: 0.3, PILOT: 1}
+    return _battery("ligand-receptor", pilot, strengths, "the coupling is {:g}")
 
 
 def niche_structure(pilot: Tissue | None) -> Iterator[Scenario]:
     """Do the types vary together, as they would in niches?"""
-    rare = dict.fromkeys("ABC", 1 / 3 - 0.005) | dict.fromkeys("DEF", 0.005)
-    nulls: dict[str, tuple[Callable[..., Cells], str]] = {
-        "random labels": (functools.partial(_labelled, _SIX), "six equal types at random"),
-        "self-clustering": (_six_clustered, "six types in independent clusters"),
-        "outline and holes": (
-            functools.partial(_six_clustered, ragged=True),
-            "independent clusters in a ragged outline with holes",
-        ),
-        "density gradients": (_six_in_gradients, "random labels; all share a density field"),
-        "packed cells": (_six_packed, "random labels on packed cells"),
-        "rare types": (functools.partial(_labelled, rare), "three of six types are 0.5% each"),
-        PATIENTS: (_unlike_patients, "six patients, each a uniform mixture of their own"),
-    }
-    if pilot:
-        nulls[PILOT] = functools.partial(_relabelled, pilot), "real positions, random labels"
-    for name, (generate, description) in nulls.items():
-        yield Scenario(name, generate, True, description)
+    tissues = _nulls("niches", pilot)
+    for name, tissue in tissues.items():
+        yield _scenario(name, tissue)
     for contrast in (0.3, 0.5, 1):
         description = f"three niches, each rich in two of six types, at contrast {contrast:g}"
-        generate = functools.partial(_niches, contrast=contrast)
+        generate = functools.partial(tissues[_RANDOM].generate, strength=contrast)
         yield Scenario(f"niches at {contrast:g}", generate, False, description)
