@@ -4,7 +4,7 @@ from .cohorts.groups import compare_groups as compare_groups
 from .colocalisation.consensus import consensus as consensus
 from .colocalisation.fisher import fisher_neighbourhoods as fisher_neighbourhoods
 from .colocalisation.overlap import overlap_neighbourhoods as overlap_neighbourhoods
-from .colocalisation.pair_test import colocalisation as colocalisation
+from .colocalisation.pair_table import colocalisation as colocalisation
 from .colocalisation.pair_test import colocalisation_test as colocalisation_test
 from .colocalisation.zones import zone_enrichment as zone_enrichment
 from .domains.braque import braque_phenotypes as braque_phenotypes
@@ -17,6 +17,7 @@ from .domains.preprocessing import combat as combat
 from .domains.utag import utag_domains as utag_domains
 from .inference.ranks import spearman as spearman
 from .inference.results import TestResult as TestResult
+from .inference.spatial_test import spatial_test as spatial_test
 from .inference.strimmer import strimmer_fdr as strimmer_fdr
 from .niches.bulk import dissect as dissect
 from .niches.bulk import map_cell_types as map_cell_types
@@ -42,6 +43,9 @@ from .niches.sites import Sites as Sites
 from .niches.sites import scan_radii as scan_radii
 from .niches.sites import site_densities as site_densities
 from .niches.structure import niche_test as niche_test
+from .nulls.labels import Labels as Labels
+from .nulls.shifts import Shifts as Shifts
+from .nulls.torus import Torus as Torus
 from .overview.analysis import Analysis as Analysis
 from .overview.analysis import analyse as analyse
 from .pair_correlation.curves import Curve as Curve

@@ -30,7 +30,7 @@ def pair_heatmap(
 
     By default the value is the table's effect size. Ratios are shown as log₂.
     """
-    known = [name for name in ("estimate", "odds_ratio", "overlap", "median") if name in table]
+    known = [name for name in ("odds_ratio", "overlap", "estimate", "median") if name in table]
     value = value or next(iter(known), "estimate")
     checks.one_of("value", value, table.columns)
     rows, columns = table.columns[:2]

@@ -16,13 +16,14 @@ _FALSE_ALARM = special.ndtr(-3)
 def highest_valid_rate(alpha: float, n: Any) -> Any:
     """A test holds its level if it rejects at most this share of n true nulls.
 
-    The limit is alpha plus three Monte Carlo standard errors, in its exact binomial form. The
-    normal form would fail an exact test twelve times too often with 20 replicates.
+    The limit is alpha plus three Monte Carlo standard errors. Under 1,000 replicates it takes its
+    exact binomial form, because with 20 an exact test would pass it twelve times too often.
     """
     from scipy.stats import binom  # slow to load
 
     trials = np.maximum(np.asarray(n, float), 1)
-    return binom.isf(_FALSE_ALARM, trials, alpha) / trials
+    exact = binom.isf(_FALSE_ALARM, trials, alpha) / trials
+    return np.where(trials < 1000, exact, alpha + 3 * np.sqrt(alpha * (1 - alpha) / trials))[()]
 
 
 def rejection_rates(

@@ -8,17 +8,23 @@ import numpy as np
 import pandas as pd
 
 from ...tissue import checks
-from ...tissue.arrays import Floats, Ints
+from ...tissue.arrays import Floats, Seed
 from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike, as_cells
 from ...tissue.frames import decode
-from ..colocalisation.pair_counts import PairCounts, count_pairs
-from ..colocalisation.pair_tables import all_pairs
-from ..inference.resampling import Alternative, check_options, choose_tail
-from ..nulls.pieces import Within, by_patient, prepare
-from .groups import Design, pvalue_columns
+from ..colocalisation.all_pairs import all_pairs, pair_blocks
+from ..colocalisation.folds import Folds, Reference, reference_setting, reference_types
+from ..inference.findings import Findings
+from ..inference.options import Alternative, Options
+from ..inference.patients import DRAWS_PER_PATIENT, patient_scores
+from ..inference.resampling import choose_tail
+from ..nulls.pieces import Within, by_patient, prepare, within_setting
+from .groups import TOO_FEW, Design
 
-_FEWEST_PAIRS = 1.0  # to expect in a patient's average image
+# A patient who is expected to have this many independent pairs gets half the full weight. It
+# bounds the bias of a sparse patient's logarithm, at 1 / (4 √20) of their standard deviation.
+_PAIRS_FOR_HALF_WEIGHT = 20
+_ITERATIONS = 30
 
 
 def compare_colocalisation(
@@ -26,57 +32,121 @@ def compare_colocalisation(
     groups: Any,
     *,
     radius: float,
+    reference: Reference = None,
     covariates: Any = None,
     contrast: Sequence[Hashable] | None = None,
     alternative: Alternative = "two-sided",
     within: Within = None,
+    rng: Seed = 0,
 ) -> pd.DataFrame:
-    """For each pair of different types: do they colocalise more in one group of patients?
+    """For each ordered pair of different types: is the fold larger in one group of patients?
 
-    `groups` is a column's name, or maps patients to groups. `covariates` are columns' names, or
-    a table indexed by patient. The rest is as in `compare_groups`.
+    Patients with many pairs count equally, by their log fold. Those with few count by their
+    pairs, so that a rare or clustered type does not bias a group.
 
-    A patient's enrichment is their A–B pairs over those expected, pooled over their images. What
-    to expect can be judged from B's other neighbours, from A's, or from how both crowd the other
-    cells. Abundance or self-clustering can move any one of the three, so a difference must show
-    in all. `estimate` and its interval are those of the one that shows it least.
+    Parameters
+    ----------
+    groups
+        A column's name, or a mapping from patients to groups.
+    covariates
+        Columns' names, or a table indexed by patient.
+    contrast, alternative
+        As in `compare_groups`.
+    cells, radius, reference, within
+        As in `colocalisation_test`.
+    rng
+        The seed of the shifts that measure how precise each patient's fold is.
+
+    Returns
+    -------
+    DataFrame
+        Each ``mean_<group>`` is that group's typical log₂ fold of `a` around `b`. `estimate` is
+        log₂ of the first group's fold over the second's, adjusted for the covariates. The rest is
+        as in `colocalisation`.
+
+    Examples
+    --------
+    >>> from ecotone import methods, simulate
+    >>> settings = {"responder": {"strength": 0.5}, "stable": {}}
+    >>> cells = simulate.grouped_cohort(simulate.scenario, settings, n_patients=6, rng=0)
+    >>> methods.compare_colocalisation(cells, "group", radius=20)["direction"][0]
+    'higher in responder'
     """
-    check_options(alternative, 1)
-    named = [groups] * isinstance(groups, str)
+    options = Options("calibrated", alternative, DRAWS_PER_PATIENT, rng, "patients")
+    radius = checks.positive("radius", radius)
+    named = [groups] if isinstance(groups, str) else []
     if isinstance(covariates, str | list | tuple):
         covariates = [covariates] if isinstance(covariates, str) else list(covariates)
         named += covariates
-    cells, pieces = prepare(cells, checks.positive("radius", radius), within, named)
-    patients, everyone = by_patient(pieces), list(cells.samples_by_patient)
+    cells, pieces = prepare(cells, radius, within, named)
+    options = options.settled(pieces)
+    everyone = list(cells.samples_by_patient)
     design = Design.of(
-        [everyone[pieces[own[0]].patient] for own in patients],
+        [everyone[pieces[own[0]].patient] for own in by_patient(pieces)],
         _patient_marks(cells, [groups])[groups] if isinstance(groups, str) else groups,
         _patient_marks(cells, covariates) if isinstance(covariates, list) else covariates,
         contrast,
     )
     a, b = all_pairs(len(cells.types))
-    a, b, counts = a[a != b], b[a != b], count_pairs(pieces, float(radius))
-    expected = _expectations(counts, a, b)
-    inflation = _clumping([counts, *(count_pairs(pieces, n * radius) for n in (2.0, 4.0))], a, b)
-    observed = np.where(expected[0] > 0, counts.observed[:, a, b], 0)
-    ratios, variances = np.full((2, 3, len(patients), len(a)), np.nan)
-    for patient, own in enumerate(patients):
-        totals, n_images = expected[:, own].sum(axis=1), len({pieces[i].sample for i in own})
-        totals[:, totals[:2].min(axis=0) < _FEWEST_PAIRS * n_images] = np.nan
-        ratios[:, patient] = observed[own].sum(axis=0) / totals
-        # An image that is listed twice errs twice in the same way.
-        _, kind, copies = np.unique(
-            counts.observed[own], axis=0, return_inverse=True, return_counts=True
-        )
-        spread = expected[:, own] * inflation[own] * copies[kind.ravel(), None]
-        variances[:, patient] = spread.sum(axis=1) / totals**2
-    fits = [design.fit(*way) for way in zip(ratios, variances, strict=True)]
-    pvalues = choose_tail(np.max([fit.tails() for fit in fits], axis=0), alternative)
-    weakest = np.nan_to_num([abs(fit.estimate) / fit.se for fit in fits]).argmin(axis=0)
-    ways = [fit.columns() for fit in fits]
-    columns = {name: np.choose(weakest, [way[name] for way in ways]) for name in ways[0]}
+    a, b = a[a != b], b[a != b]
+    compared = reference_types(cells, reference, None)
+    folds = Folds.of(cells, pieces, radius, compared)
+    included = np.repeat(design.included, [len(own) for own in by_patient(folds.pieces)])
+    found = Findings.blank(len(a))
+    means = {f"mean_{name}": np.full(len(a), np.nan) for name in design.names}
+    blocks = pair_blocks(folds, a, options)
+    seed = np.random.default_rng(options.rng).integers(1 << 63)
+    for block in np.unique(blocks):
+        rows = np.flatnonzero(blocks == block)
+        family, effect, n_cells = folds.tests(a[rows], b[rows], "patients")
+        variance = effect.variance * patient_scores(family, np.random.default_rng(seed))[-1]
+        fit = design.fit(*_log_folds(design, effect.top[:, 0], effect.bottom[:, 0], variance), True)
+        pvalues = choose_tail(fit.tails(), alternative)
+        n_cells *= included[:, None]
+        found.fill(rows, Findings.of(pvalues, fit.interval(), folds.pieces, n_cells, TOO_FEW, None))
+        for column, mean in zip(means.values(), fit.means.values(), strict=True):
+            column[rows] = mean
+    settings = options.settings(radius=radius, within=within_setting(within))
+    settings["reference"] = reference_setting(cells, compared, np.zeros(len(cells.types), np.bool_))
+    first, second = design.names
     types = {"a": decode(a, cells.types), "b": decode(b, cells.types)}
-    return pd.DataFrame(types | columns | pvalue_columns(pvalues))
+    return found.table(types | means, settings, (f"higher in {first}", f"higher in {second}"))
+
+
+def _log_folds(
+    design: Design, top: Floats, bottom: Floats, variance: Floats
+) -> tuple[Floats, Floats]:
+    """Values for each patient and pair that a linear model can take, and their least variances.
+
+    The model is fitted to (T − B) / (T + B + c), where T and B are the top and bottom of a
+    patient's fold, brought level by the fit. That is nearly half the residual log fold where
+    there are many pairs, and linear in the pairs where there are few. The values are its fit plus
+    its scaled residuals, as log₂.
+    """
+    known = (variance > 0) & (top + bottom > 0) & design.included[:, None]
+    in_first = design.matrix[:, :1] == 1
+
+    def group_mean(values: Floats) -> Floats:
+        sides = [known & in_first, known & ~in_first]
+        means = [(values * side).sum(axis=0) / np.maximum(side.sum(axis=0), 1) for side in sides]
+        return np.asarray(np.maximum(np.where(in_first, *means), 1e-9))
+
+    one_pair = np.where(known, 2 * variance / np.maximum(top + bottom, 1e-300), 1)
+    # Half a pair, shared among all, keeps the fit finite for a group that has none.
+    added = one_pair / 2 / np.maximum(known.sum(axis=0), 1)
+    projections = np.linalg.pinv(known.T[:, :, None] * design.matrix)
+    fitted = np.zeros_like(top)
+    for _ in range(_ITERATIONS):
+        above = (top + added) * np.exp(-fitted / 2)
+        below = (bottom + added) * np.exp(fitted / 2)
+        scale = above + below + 2 * _PAIRS_FOR_HALF_WEIGHT * one_pair
+        residuals = known * (above - below) / scale
+        slopes = (above + below) / scale / 2
+        steps = np.einsum("tkp,pt->kt", projections, residuals / group_mean(slopes))
+        fitted = np.clip(fitted + design.matrix @ steps, -30, 30)
+    slope = group_mean(slopes - residuals**2 / 2) * np.log(2)
+    values = fitted / np.log(2) + residuals / slope
+    return np.where(known, values, np.nan), variance / (scale * slope) ** 2
 
 
 def patient_effects(
@@ -106,35 +176,6 @@ def patient_effects(
             result = pd.Series({column: value})
         rows[patient] = result
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="patient"))
-
-
-def _expectations(counts: PairCounts, a: Ints, b: Ints) -> Floats:
-    """The three expectations for each piece and pair."""
-    a_other, b_other, other_other, n_other = counts.with_others(a, b)
-    n_a, n_b = counts.type_counts[:, a], counts.type_counts[:, b]
-    others = np.maximum(n_other, 1)
-    expected = np.stack(
-        [
-            n_a * b_other / others,
-            n_b * a_other / others,
-            a_other * (b_other / np.maximum(other_other, 1)),
-        ]
-    )
-    expected[:, (expected == 0).any(axis=0)] = 0
-    return expected
-
-
-def _clumping(counts: list[PairCounts], a: Ints, b: Ints) -> Floats:
-    """The variance of a pair count over its mean, for independent types that cluster as these do.
-
-    A few patients with clustered types often all miss the rare overlap of two clusters, and then
-    look far more alike than they are. `counts` are at one, two and four radii.
-    """
-    surplus = [np.diagonal(c.observed - c.expected, axis1=1, axis2=2) for c in counts]
-    rings = np.diff(surplus, axis=0, prepend=0) / np.maximum(counts[0].type_counts, 1)
-    rings = np.maximum(rings, 0)
-    both = np.tensordot([1, 1 / 3, 1 / 12], rings[:, :, a] * rings[:, :, b], 1)
-    return np.asarray(1 + 0.6 * (rings[0][:, a] + rings[0][:, b]) + both)
 
 
 def _patient_marks(cells: Cells, names: list[str]) -> pd.DataFrame:

@@ -12,7 +12,8 @@ from ...tissue import checks
 from ...tissue.arrays import Bools, Floats
 from ...tissue.frames import encode_with_gaps
 from ..inference.multiplicity import benjamini_hochberg
-from ..inference.resampling import Alternative, check_options, choose_tail
+from ..inference.options import Alternative, check_options
+from ..inference.resampling import choose_tail
 
 TOO_FEW = "Each group needs two patients whose values vary, and more than the covariates use."
 
@@ -57,13 +58,18 @@ def compare_groups(
     names = means.columns.to_frame(index=False)
     if not isinstance(means.columns, pd.MultiIndex):
         names.columns = ["effect"]
-    return names.assign(**fit.columns(), **pvalue_columns(choose_tail(fit.tails(), alternative)))
-
-
-def pvalue_columns(pvalues: Floats) -> dict[str, Any]:
-    """A comparison table's last columns."""
-    reason = np.where(np.isnan(pvalues), TOO_FEW, "")
-    return {"pvalue": pvalues, "qvalue": benjamini_hochberg(pvalues), "reason": reason}
+    pvalues = choose_tail(fit.tails(), alternative)
+    estimate, low, high = fit.interval()
+    return names.assign(
+        **{f"mean_{name}": mean for name, mean in fit.means.items()},
+        n_patients=fit.n.astype(int),
+        estimate=estimate,
+        ci_low=low,
+        ci_high=high,
+        pvalue=pvalues,
+        qvalue=benjamini_hochberg(pvalues),
+        reason=np.where(np.isnan(pvalues), TOO_FEW, ""),
+    )
 
 
 @dataclass(frozen=True)
@@ -81,15 +87,10 @@ class Differences:
         t = self.estimate / self.se
         return np.asarray(special.stdtr(self.df, [-t, t]))
 
-    def columns(self) -> dict[str, Any]:
-        """With a 95% interval."""
+    def interval(self) -> tuple[Floats, Floats, Floats]:
+        """The estimate and its 95% interval."""
         half_width = special.stdtrit(self.df, 0.975) * self.se
-        return {f"mean_{name}": mean for name, mean in self.means.items()} | {
-            "n_patients": self.n.astype(int),
-            "estimate": self.estimate,
-            "ci_low": self.estimate - half_width,
-            "ci_high": self.estimate + half_width,
-        }
+        return self.estimate, self.estimate - half_width, self.estimate + half_width
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from ...tissue.arrays import Array, Floats, Ints
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.spatial.neighbours import index_points, list_neighbours
-from ..nulls.labels import SUBSETS_AT_ONCE, draw_seeds, random_subsets
+from ..nulls.permutation import SUBSETS_AT_ONCE, draw_seeds, random_subsets
 from ..nulls.pieces import Piece
 
 

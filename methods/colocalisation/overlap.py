@@ -11,11 +11,15 @@ from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.convert import CellsLike
 from ...tissue.spatial.neighbours import EDGE_OFFSET
-from ..inference.resampling import Alternative, Method, TableOptions, choose_tail
-from ..nulls.pieces import Piece, Within, prepare
+from ..inference.effects import Effect
+from ..inference.findings import Findings
+from ..inference.options import About, Alternative, Method, Options
+from ..inference.resampling import choose_tail
+from ..nulls.pieces import Piece, Within, prepare, within_setting
+from .all_pairs import all_folds, all_pairs, pair_table
 from .fields import DISC_OVERLAP
-from .pair_counts import count_pairs, label_pvalues
-from .pair_tables import all_pairs, pair_table, shift_pvalues
+from .folds import pair_reasons
+from .pair_counts import count_pairs
 
 _LINES = 12  # scanlines in a radius
 _STEPS = 1024  # along a scanline, in a radius; whole steps make the sums exact
@@ -28,45 +32,83 @@ def overlap_neighbourhoods(
     method: Method = "calibrated",
     alternative: Alternative = "greater",
     within: Within = None,
+    about: About = None,
     n_resamples: int = 999,
     fdr: float = 0.05,
     rng: Seed = None,
 ) -> pd.DataFrame:
     """For every pair, how much the discs of this `radius` around their cells overlap.
 
-    `overlap` is the area that both types cover over the area that either does. For a type with
-    itself, it is the share of its area that is covered twice. Discs meet at twice the radius.
+    Parameters
+    ----------
+    radius
+        The discs' radius. They meet at twice that.
+    method
+        The default tests a fold, as `colocalisation` does, with each pair of cells weighted by
+        the area that their discs share. "published" is the atlas's binomial test, which has
+        almost no power.
+    cells, alternative, within, about, n_resamples, fdr, rng
+        As in `colocalisation`.
 
-    The default p-value is the two-way label shift's, with each pair weighted by the area that its
-    discs share; a type with itself is set against random labels. "published" is the atlas's
-    binomial test, which has almost no power. The other keywords are those of `colocalisation`.
+    Returns
+    -------
+    DataFrame
+        `overlap` is the `shared_area` that both types cover, over the area that either does. For a
+        type with itself, it is the share of its area that is covered twice. `estimate` is log₂ of
+        the area that a disc of `b` shares with discs of `a`, over that for a `reference` cell; for
+        "published", of `overlap` over what the atlas expects. The rest is as in `colocalisation`.
+
+    Examples
+    --------
+    >>> from ecotone import methods, simulate
+    >>> cells = simulate.scenario("random", strength=0.5, rng=0)
+    >>> table = methods.overlap_neighbourhoods(cells, radius=10, rng=0).set_index(["a", "b"])
+    >>> table.loc[("A", "B"), "direction"]
+    'attraction'
     """
-    options = TableOptions(method, alternative, n_resamples, fdr, rng)
+    options = Options(method, alternative, n_resamples, rng, about, fdr)
     radius = checks.positive("radius", radius)
     cells, pieces = prepare(cells, 2 * radius, within)
-    (a, b), counts = all_pairs(len(cells.types)), count_pairs(pieces, 2 * radius)
+    options = options.settled(pieces)
+    a, b = all_pairs(len(cells.types))
     areas = sum((_disc_areas(piece, radius) for piece in pieces), np.zeros((1, 1)))
-    shared, covered, tissue = areas[a, b], areas[:-1, -1], areas[-1, -1]
+    shared = areas[a, b]
+    covered = areas[:-1, -1]
     union = np.where(a == b, covered[a], covered[a] + covered[b] - shared)
-    n = counts.type_counts.sum(axis=0)
+    n = np.sum([piece.type_counts for piece in pieces], axis=0)
     overlap = shared / np.where((n[a] > 0) & (n[b] > 0), union, np.nan)
-    if method == "published":
-        # The chance that a point is covered twice, given that it is covered.
-        miss = 1 - min(math.pi / tissue, 1 - 1e-9)
-        twice = 1 - n * (1 - miss) * miss ** (n - 1.0) / np.maximum(1 - miss**n, 1e-300)
-        chance = np.clip(
-            np.where(a == b, twice[a], np.maximum(covered[a], covered[b]) / tissue), 0, 1
-        )
-        trials = np.minimum(n[a], n[b])
-        hits = np.floor(np.nan_to_num(overlap) * trials)
-        tails = np.stack([special.bdtrc(hits, trials, chance), special.bdtr(hits, trials, chance)])
-        usable = counts.expected[:, a, b] > 0
-        pvalues = np.where(usable.any(axis=0), choose_tail(tails, alternative), np.nan)
-    else:
-        own = label_pvalues(pieces, counts, a[a == b], b[a == b], method, alternative)
-        pvalues, usable = shift_pvalues(pieces, counts, 2 * radius, DISC_OVERLAP, own, options)
     columns = {"shared_area": shared * radius**2, "overlap": overlap}
-    return pair_table(cells, pieces, counts, columns, pvalues, usable)
+    if method == "published":
+        found = _binomial_tests(pieces, radius, overlap, areas, alternative)
+    else:
+        found, columns["reference"], _ = all_folds(
+            cells, pieces, 2 * radius, None, DISC_OVERLAP, options
+        )
+    settings = options.settings(radius=radius, within=within_setting(within), fdr=fdr)
+    return pair_table(cells, found, columns, settings)
+
+
+def _binomial_tests(
+    pieces: list[Piece], radius: float, overlap: Floats, areas: Floats, alternative: str
+) -> Findings:
+    a, b = all_pairs(pieces[0].n_types)
+    counts = count_pairs(pieces, 2 * radius)
+    n = counts.type_counts.sum(axis=0)
+    covered = areas[:-1, -1]
+    tissue = areas[-1, -1]
+    # The chance that a point is covered twice, given that it is covered.
+    miss = 1 - min(math.pi / tissue, 1 - 1e-9)
+    twice = 1 - n * (1 - miss) * miss ** (n - 1.0) / np.maximum(1 - miss**n, 1e-300)
+    chance = np.clip(np.where(a == b, twice[a], np.maximum(covered[a], covered[b]) / tissue), 0, 1)
+    trials = np.minimum(n[a], n[b])
+    hits = np.floor(np.nan_to_num(overlap) * trials)
+    tails = np.stack([special.bdtrc(hits, trials, chance), special.bdtr(hits, trials, chance)])
+    usable = counts.expected[:, a, b] > 0
+    pvalues = np.where(usable.any(axis=0), choose_tail(tails, alternative), np.nan)
+    effect = Effect.over_expected(hits, trials * chance, trials * chance * (1 - chance))
+    n_cells = usable * counts.type_counts.sum(axis=1, keepdims=True)
+    interval = effect.estimates("images", 1).interval()
+    return Findings.of(pvalues, interval, pieces, n_cells, pair_reasons(pieces, a, b), "images")
 
 
 def _disc_areas(piece: Piece, radius: float) -> Floats:

@@ -1,226 +1,161 @@
-"""Do cells of one type lie near cells of another?"""
+"""Do cells of one type gather around cells of another?"""
 
-from __future__ import annotations
-
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias
+import dataclasses
+from collections.abc import Hashable, Sequence
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
 from ...tissue import checks
-from ...tissue.arrays import Bools, Floats, Ints, Seed
-from ...tissue.convert import CellsLike
-from ..inference.resampling import (
-    Alternative,
-    Draws,
-    Evidence,
-    check_options,
-    pooled_evidence,
-)
+from ...tissue.arrays import Bools, Seed
+from ...tissue.cells import Cells
+from ...tissue.convert import CellsLike, marker_table
+from ..inference.options import About, Alternative, Options
 from ..inference.results import TestResult
-from ..nulls.pieces import Piece, Within, prepare
-from .fields import TAPERED
-from .label_shift import expected_pairs, informative, label_shift
-from .nearest_count import nearest_counts
-from .pair_counts import PairCounts, count_pairs, label_pvalues
-from .pair_tables import all_pairs, pair_table, reasons, samples_used, unordered_pairs
-from .torus_count import torus_counts
-
-if TYPE_CHECKING:
-    import pandas as pd
+from ..nulls.pieces import Within, prepare, within_setting
+from .adjusted import adjusted_fold
+from .folds import Folds, Reference, chosen_types, reference_setting, reference_types
+from .other_nulls import resampled, under_labels
+from .pair_counts import count_pairs
+from .wording import describe_pair
 
 Method: TypeAlias = Literal["calibrated", "published", "labels", "torus"]
+Types: TypeAlias = Hashable | Sequence[Hashable]
 
-_NULLS = {
-    "calibrated": (
-        "Given the tissue's shape and each type's own clustering, where {a} lies among the other "
-        "cells is unrelated to where {b} lies, or the reverse."
-    ),
-    "published": "With {a} held in place, {b} is a random choice of the remaining cells.",
-    "labels": "Types are assigned to the cells at random, so no type forms clusters.",
-    "torus": "{a} and {b} are independent patterns that are stationary across a full rectangle.",
-}
+METHODS = get_args(Method)
+_A, _B, _REFERENCE, _REST = range(4)
 
 
 def colocalisation_test(
     cells: CellsLike,
-    a: Hashable,
-    b: Hashable,
+    a: Types,
+    b: Types,
     *,
     radius: float,
     method: Method = "calibrated",
     alternative: Alternative = "greater",
+    reference: Reference = None,
+    adjust: str | Sequence[str] | None = None,
     within: Within = None,
+    min_effect: float = 0.0,
+    about: About = None,
     n_resamples: int = 999,
     rng: Seed = None,
 ) -> TestResult:
-    """Test whether types `a` and `b` are neighbours more (or less) often than by chance.
+    """Estimate and test how much denser `a` is around `b` than around reference cells.
+
+    The fold is the mean number of `a` cells within `radius` of a `b` cell, over their mean number
+    within `radius` of a reference cell. The two orders of a pair are different questions.
 
     Parameters
     ----------
     cells
         Cells, a DataFrame or an AnnData, of one image or a cohort.
     a, b
-        The two types. Naming one twice tests its self-clustering against random labels.
+        The type that is counted, and the type at the centres. Either may be a list of types,
+        which are merged. Naming the same twice tests self-clustering against random labels.
     radius
-        Cells at most this far apart are neighbours.
+        Cells at most this far apart are neighbours. It is in the unit of the coordinates.
     method
-        "calibrated" is the two-way label-shift test, which holds its level when types cluster
-        on their own, and takes patients as the units. The others pool the samples, and hold only
-        under their own nulls: "published" (Monkeybread's count of `a` cells with a `b` in
-        reach), "labels" (random labels, from exact moments) and "torus" (toroidal shifts).
+        "calibrated" tests the fold by shifts, and holds its level when types cluster on their
+        own. The others pool the images, and hold only under their own nulls: "published"
+        (Monkeybread's count of `a` cells with a `b` in reach), "labels" (random labels, from
+        exact moments) and "torus" (toroidal shifts).
     alternative
         "greater" for attraction, "less" for avoidance, or "two-sided".
+    reference
+        "others" for all the remaining cells; a list of types, from which `a` and `b` are left
+        out; or "area" for the whole window, which makes the fold symmetric. The default is
+        "others", or "area" if there is no third type.
+    adjust
+        Names of continuous marks, such as a distance to vessels. A `b` cell is then compared
+        with reference cells that are alike in them.
     within
         Niches or regions to condition on: a column's name, a label for each cell, or a mapping
         from names to polygons. Only cells of one niche are then compared or counted as pairs,
         and cells in none are left out.
-    n_resamples, rng
-        The number of null draws, and their seed or generator.
+    min_effect
+        Test whether `estimate` is further from 0 than this. 1 asks for more than twofold.
+    about
+        "patients" for a conclusion about patients in general, which is the default from two
+        patients on. "images" for one about these images alone, the only one for a single patient.
+    n_resamples
+        The number of null draws. A cohort gets more if none is as extreme as the data.
+    rng
+        A seed or generator.
 
     Returns
     -------
     TestResult
-        `estimate` is log₂ of the observed count over what the method's null expects.
+        `estimate` is log₂ of the fold, with a 95% interval. For the other methods it is log₂ of
+        the observed count over what their null expects.
+
+    References
+    ----------
+    Mrkvička, Dvořák, González and Mateu (2021). Revisiting the random shift approach for testing
+    in spatial statistics. doi:10.1016/j.spasta.2020.100430
 
     Examples
     --------
     >>> from ecotone.methods import colocalisation_test
     >>> from ecotone.simulate import scenario
     >>> cells = scenario("clustered", strength=0.3, n_patients=6, rng=0)
-    >>> colocalisation_test(cells, "A", "B", radius=20, rng=0).pvalue < 0.05
+    >>> result = colocalisation_test(cells, "A", "B", radius=20, rng=0)
+    >>> result.pvalue < 0.05 and result.ci_low > 0
     True
     """
-    checks.one_of("method", method, _NULLS)
-    check_options(alternative, n_resamples)
-    cells, pieces = prepare(cells, checks.positive("radius", radius), within)
-    code_a, code_b = np.array([cells.type_code(a, "a")]), np.array([cells.type_code(b, "b")])
-    counts = count_pairs(pieces, float(radius))
-    used = "labels" if code_a == code_b else method
-    if used == "labels":
-        pvalue = label_pvalues(pieces, counts, code_a, code_b, method, alternative)[0]
-        statistic, null = counts.z()[code_a, code_b][0], np.empty(0)
-        estimate = _label_estimates(counts, code_a, code_b)[0]
-        usable = counts.variance[:, code_a, code_b] > 0
-    else:
-        tests = _resample(pieces, counts, code_a, code_b, float(radius), method, n_resamples, rng)
-        pvalue = tests.evidence.pvalues(alternative)[0]
-        way = tests.evidence.deciding_way(alternative)[0]
-        statistic, null = tests.evidence.first.upper[0, way], tests.evidence.first.null[0, way]
-        estimate, usable = tests.estimates[0], tests.usable
-    answered = not np.isnan(pvalue)
-    contributed = samples_used(pieces, usable, len(cells.samples))[:, 0]
-    return TestResult(
-        statistic=float(statistic) if answered else np.nan,
-        pvalue=float(pvalue),
-        estimate=float(estimate) if answered else np.nan,
-        null_distribution=null if answered else np.empty(0),
-        method=used,
-        null=_NULLS[used].format(a=a, b=b)
-        + (" This holds within each niche." * (within is not None)),
-        alternative=alternative,
-        reason="" if answered else str(reasons(counts, code_a, code_b)[0]),
-        left_out=tuple(name for name, ok in zip(cells.samples, contributed, strict=True) if not ok),
+    options = Options(method, alternative, n_resamples, rng, about, None, min_effect, METHODS)
+    radius = checks.positive("radius", radius)
+    check_fold_only(method, reference=reference, adjust=adjust)
+    names, covariates = ([], None) if adjust is None else marker_table(cells, adjust)
+    cells, pieces = prepare(cells, radius, within)
+    options = options.settled(pieces)
+    is_a = chosen_types(cells, a, "a")
+    is_b = chosen_types(cells, b, "b")
+    same = _is_one_set(cells, is_a, is_b)
+    compared = reference_types(cells, reference, is_a | is_b)
+    groups = np.select(
+        [is_a, is_b, True if compared is None else compared], [_A, _B, _REFERENCE], _REST
     )
+    pieces = [piece.regrouped(groups, _REST + 1) for piece in pieces]
+    pair = np.array([_A]), np.array([_A if same else _B])
 
-
-def colocalisation(
-    cells: CellsLike,
-    *,
-    radius: float,
-    method: Method = "calibrated",
-    alternative: Alternative = "greater",
-    within: Within = None,
-    n_resamples: int = 999,
-    fdr: float = 0.05,
-    rng: Seed = None,
-) -> pd.DataFrame:
-    """`colocalisation_test` for every ordered pair of types, with Benjamini–Hochberg q-values.
-
-    A pair gets more than `n_resamples` draws where only their number keeps its q-value above
-    `fdr`.
-
-    Returns
-    -------
-    DataFrame
-        `observed` counts ordered pairs of neighbours; `expected` and `z` are exact under random
-        labels, whatever the method. `estimate`, `pvalue` and `qvalue` follow the method.
-        `n_samples` contributed, and `reason` says why a p-value is NaN.
-    """
-    checks.one_of("method", method, _NULLS)
-    check_options(alternative, n_resamples)
-    checks.number("fdr", fdr, 1e-6, 1)
-    cells, pieces = prepare(cells, checks.positive("radius", radius), within)
-    a, b = all_pairs(len(cells.types))
-    counts = count_pairs(pieces, float(radius))
-    by_labels = (a == b) | (method == "labels")
-    pvalues, estimates = np.full(len(a), np.nan), _label_estimates(counts, a, b)
-    pvalues[by_labels] = label_pvalues(
-        pieces, counts, a[by_labels], b[by_labels], method, alternative
-    )
-    usable = counts.variance[:, a, b] > 0
-    if not by_labels.all():
-        rows, mirrors = unordered_pairs(len(cells.types))
-        if method != "calibrated":
-            rows = mirrors = np.flatnonzero(a != b)
-        tests = _resample(pieces, counts, a[rows], b[rows], float(radius), method, n_resamples, rng)
-        pvalues = tests.evidence.table_pvalues(pvalues, rows, mirrors, alternative, fdr)
-        estimates[rows] = estimates[mirrors] = tests.estimates
-        usable[:, rows] = usable[:, mirrors] = tests.usable
-    columns = {
-        "observed": counts.observed.sum(axis=0).ravel(),
-        "expected": counts.expected.sum(axis=0).ravel(),
-        "z": counts.z().ravel(),
-        "estimate": np.where(np.isnan(pvalues), np.nan, estimates),
-    }
-    return pair_table(cells, pieces, counts, columns, pvalues, usable)
-
-
-@dataclass(frozen=True)
-class _Resampled:
-    evidence: Evidence
-    estimates: Floats
-    usable: Bools
-
-
-def _resample(
-    pieces: list[Piece],
-    counts: PairCounts,
-    a: Ints,
-    b: Ints,
-    radius: float,
-    method: str,
-    n_resamples: int,
-    rng: Seed,
-) -> _Resampled:
-    generator = np.random.default_rng(rng)
     if method == "calibrated":
-        usable = informative(counts, a, b)
-        evidence = label_shift(pieces, counts, a, b, radius, TAPERED, n_resamples, generator)
-        observed = (usable * counts.observed[:, a, b]).sum(axis=0)
-        expected = (usable * expected_pairs(counts, a, b)).sum(axis=0)
-        return _Resampled(evidence, log_ratio(observed, expected), usable)
+        eligible = None if compared is None else (np.arange(_REST + 1) != _REST) | compared.all()
+        folds = Folds.of(cells, pieces, radius, eligible)
+        if covariates is None:
+            assessed = folds.assess(*pair, options)
+        elif same or compared is None:
+            raise ValueError("adjust compares b with reference cells, so it needs three types.")
+        else:
+            assessed = adjusted_fold(
+                folds, *pair, checks.numbers("adjust", covariates, (2,)), options
+            )
+    elif same or method == "labels":
+        assessed = under_labels(pieces, count_pairs(pieces, radius), *pair)
+    else:
+        assessed = resampled(pieces, count_pairs(pieces, radius), *pair, radius, options)
 
-    count = nearest_counts if method == "published" else torus_counts
-
-    def draw(tests: Ints, n: int) -> Draws:
-        total = np.zeros((len(tests), 1 + n))
-        for piece in pieces:
-            total += count(piece, a[tests], b[tests], radius, n, generator)
-        return Draws.of(total)
-
-    usable = counts.expected[:, a, b] > 0
-    evidence = pooled_evidence(draw, len(a), n_resamples)
-    evidence.tails[:, ~usable.any(axis=0)] = np.nan
-    first = evidence.first
-    return _Resampled(evidence, log_ratio(first.upper[:, 0], first.null[:, 0].mean(axis=1)), usable)
+    settings = {"a": a, "b": b, "radius": radius, "within": within_setting(within)}
+    if method == "calibrated":
+        settings["reference"] = reference_setting(cells, compared, is_a | is_b)
+        settings["adjust"] = names
+    null, sentence = describe_pair(cells, is_a, is_b, options.settings(**settings))
+    result = assessed.result(cells, options, null, sentence, **settings)
+    by_labels = same and not (method == "calibrated" and compared is None)
+    return dataclasses.replace(result, method="labels") if by_labels else result
 
 
-def _label_estimates(counts: PairCounts, a: Ints, b: Ints) -> Floats:
-    return log_ratio(counts.observed[:, a, b].sum(axis=0), counts.expected[:, a, b].sum(axis=0))
+def check_fold_only(method: str, **keywords: object) -> None:
+    """Refuse keywords that another method would have to ignore."""
+    for name, value in keywords.items():
+        if method != "calibrated" and value is not None and str(value) != "others":
+            raise ValueError(f"{name}={value!r} needs the default method, not method={method!r}.")
 
 
-def log_ratio(observed: Floats | Ints, expected: Floats) -> Floats:
-    """log₂ of observed over expected, with a half added to each so that it is finite."""
-    return np.asarray(np.log2((observed + 0.5) / (expected + 0.5)))
+def _is_one_set(cells: Cells, is_a: Bools, is_b: Bools) -> bool:
+    shared = np.flatnonzero(is_a & is_b)
+    if len(shared) and (is_a != is_b).any():
+        names = checks.listing(cells.types[code] for code in shared)
+        raise ValueError(f"a and b must be the same types or share none, but both have {names}.")
+    return bool(len(shared))

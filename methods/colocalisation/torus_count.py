@@ -6,6 +6,7 @@ from ...tissue.arrays import Floats, Ints
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.spatial.neighbours import PointIndex, find_neighbours, index_points
 from ..nulls.pieces import Piece
+from ..nulls.torus import torus_offsets
 
 
 def torus_counts(
@@ -16,7 +17,7 @@ def torus_counts(
         piece.x.min(), piece.y.min(), piece.x.max(), piece.y.max()
     )  # fmt: skip
     sides = max(float(xmax - xmin), radius), max(float(ymax - ymin), radius)
-    shifts = np.vstack([(0, 0), rng.random((n_draws, 2))]) * sides
+    shifts = torus_offsets(n_draws, rng) * sides
     x, y = piece.x - xmin, piece.y - ymin
     (movers, a_places), (fixed, b_places) = (np.unique(c, return_inverse=True) for c in (a, b))
 

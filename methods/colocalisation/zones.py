@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ...tissue import checks
-from ...tissue.arrays import Floats, Ints, Seed
+from ...tissue.arrays import Ints, Seed
 from ...tissue.convert import CellsLike, aligned
-from ..inference.multiplicity import benjamini_hochberg
-from ..inference.patients import across_patients, is_cohort
-from ..inference.resampling import Alternative, Draws, Method, TableOptions
-from ..inference.two_by_two import Tables, tiles
-from ..nulls.pieces import Piece, Within, by_patient, prepare, region_labels
-from ..nulls.shift_frames import MAX_FIELDS, ShiftFrame, draw_shifts, shifted_sums
-from ..nulls.shifted_marks import nearest_value_fields, z_scores
-from .label_shift import reliability
+from ..inference.findings import Assessment, Findings, weigh
+from ..inference.options import About, Alternative, Method, Options
+from ..nulls.fragments import split_fragments
+from ..nulls.pieces import Piece, Within, prepare, region_labels
+from ..nulls.shift_frames import ShiftFrame
+from .contrasts import Measured, contrast
+from .two_by_two import Tables
+
+_NO_ANSWER = "No piece of tissue has cells in and out of both."
 
 
 def zone_enrichment(
@@ -27,26 +28,43 @@ def zone_enrichment(
     outside: Hashable | Sequence[Hashable] = (),
     method: Method = "calibrated",
     alternative: Alternative = "greater",
+    about: About = None,
     n_resamples: int = 999,
     fdr: float = 0.05,
     rng: Seed = None,
 ) -> pd.DataFrame:
     """For every zone and type: (inside the zone or not) × (that type or not).
 
-    `zones` is a column's name, a label for each cell, or a mapping from names to polygons (where
-    they overlap, the first wins). Cells in no zone, or in one named in `outside`, count only as
-    outside. Zones that were themselves found from the types make any test of them circular.
+    Zones that were themselves found from the types make any test of them circular.
 
-    The default p-value shifts the cells over the zones, so a type's own clusters are no evidence.
-    "published" is Fisher's exact test.
+    Parameters
+    ----------
+    zones
+        A column's name, a label for each cell, or a mapping from names to polygons. Where those
+        overlap, the first wins.
+    outside
+        Zones whose cells, like those in no zone, count only as outside.
+    method
+        The default shifts the cells over the zones, so neither a type's own clusters nor a trend
+        across the image is evidence. "published" is Fisher's exact test.
+    cells, alternative, about, n_resamples, fdr, rng
+        As in `colocalisation`.
 
     Returns
     -------
     DataFrame
-        `share_of_zone` and `share_of_type` are the two composition tables, in long form. The
-        ratios are those of `fisher_neighbourhoods`.
+        `n_cells` of the type lie in the zone. `share_of_zone` and `share_of_type` are the two
+        composition tables, in long form. The ratios, and the rest, are those of
+        `fisher_neighbourhoods`.
+
+    Examples
+    --------
+    >>> from ecotone import methods, simulate
+    >>> table = methods.zone_enrichment(simulate.layered_tissue(rng=0), "domain", rng=0)
+    >>> table.set_index(["zone", "cell_type"]).loc[("mantle", "B cell"), "direction"]
+    'enriched'
     """
-    options = TableOptions(method, alternative, n_resamples, fdr, rng)
+    options = Options(method, alternative, n_resamples, rng, about, fdr)
     zones = aligned(cells, zones, "zones")
     cells, pieces = prepare(cells, None, marks=[zones] if isinstance(zones, str) else ())
     codes, names = region_labels(cells, zones, "zones")
@@ -57,70 +75,43 @@ def zone_enrichment(
         names.remove(name)
     if not names:
         raise ValueError("zones names no zone. Label some cells, or give polygons.")
-    per_piece = []
-    for piece in pieces:
-        tile, n_tiles = tiles(piece, len(by_patient(pieces)))
-        shape = n_tiles, 1 + len(names), piece.n_types
-        places = np.ravel_multi_index((tile, 1 + codes[piece.rows], piece.type_codes), shape)
-        per_piece.append(np.bincount(places, minlength=np.prod(shape)).reshape(shape))
-    counts = np.stack(per_piece)
-    both, typed = counts[:, :, 1:], counts.sum(axis=2, keepdims=True)
-    margins = both.sum(axis=3, keepdims=True), typed, typed.sum(axis=3, keepdims=True)
+    options = options.settled(pieces)
+    shape = 1 + len(names), len(cells.types)
+    places = [np.ravel_multi_index((1 + codes[p.rows], p.type_codes), shape) for p in pieces]
+    counts = np.stack([np.bincount(own, minlength=np.prod(shape)).reshape(shape) for own in places])
+    both = counts[:, 1:]
+    typed = counts.sum(axis=1, keepdims=True)
+    margins = both.sum(axis=2, keepdims=True), typed, typed.sum(axis=2, keepdims=True)
     tables = Tables.from_margins(pieces, both, *margins)
     if method == "published":
-        pvalues = tables.fisher_pvalues(alternative)
+        found = tables.published(alternative, _NO_ANSWER)
     else:
-        pvalues = _shift_pvalues(pieces, codes, tables.strata, options)
+        found = _shifted(split_fragments(pieces), codes, len(names), options)
     inside, others, elsewhere, _ = tables.strata.sum(axis=1)
-    table = pd.DataFrame(itertools.product(names, cells.types), columns=["zone", "cell_type"])
-    return table.assign(
-        n_cells=inside.astype(np.int64),
-        share_of_zone=inside / np.where(inside + others > 0, inside + others, np.nan),
-        share_of_type=inside / np.where(inside + elsewhere > 0, inside + elsewhere, np.nan),
-        **tables.effects(independent_cells=method == "published"),
-        pvalue=pvalues,
-        qvalue=benjamini_hochberg(pvalues),
-        reason=np.where(np.isnan(pvalues), "No sample has cells in and out of both.", ""),
+    keys = pd.DataFrame(itertools.product(names, cells.types), columns=["zone", "cell_type"])
+    columns = dict(keys) | {
+        "n_cells": inside.astype(np.int64),
+        "share_of_zone": inside / np.where(inside + others > 0, inside + others, np.nan),
+        "share_of_type": inside / np.where(inside + elsewhere > 0, inside + elsewhere, np.nan),
+    }
+    settings = options.settings(fdr=fdr)
+    return found.table(
+        columns | tables.ratios(found), settings, ("enriched", "depleted"), neutral=1
     )
 
 
-def _shift_pvalues(
-    pieces: list[Piece], zones: Ints, strata: Floats, options: TableOptions
-) -> Floats:
-    rng, patients, n_types = (
-        np.random.default_rng(options.rng),
-        by_patient(pieces),
-        pieces[0].n_types,
-    )
-    frames = [ShiftFrame.around(piece.index) for piece in pieces]
-
-    def draw(places: list[int], tests: Ints, n: int) -> Draws:
-        shifts, moments = (
-            draw_shifts(n, rng, short=is_cohort(weights)),
-            np.zeros((2, len(tests), 1 + n)),
-        )
-        zone, code = np.divmod(tests, n_types)
-        wanted = np.unique(zone)
-        for place, start in itertools.product(places, range(0, len(wanted), MAX_FIELDS)):
-            piece, block = pieces[place], wanted[start : start + MAX_FIELDS]
-            inside = 1.0 * (zones[piece.rows, None] == block)
-            fields = nearest_value_fields(frames[place], np.arange(len(inside)), inside)
-            sums, squares = shifted_sums(frames[place], fields, piece.type_codes, n_types, shifts)
-            own = np.flatnonzero(np.isin(zone, block))
-            lanes, totals = 1 + np.searchsorted(block, zone[own]), sums.sum(axis=1)
-            kept, marked = np.maximum(totals[:, :1], 1), sums[:, code[own], 0]
-            mean = totals[:, lanes] / kept
-            spread = (squares.sum(axis=1)[:, lanes] - kept * mean**2) / np.maximum(kept - 1, 1)
-            moments[0, own] += (sums[:, code[own], lanes] - marked * mean).T
-            moments[1, own] += (marked * (1 - marked / kept) * spread).T
-        return Draws.of(z_scores(moments))
-
-    a, b, c, d = strata
-    least_expected = np.minimum(a + b, c + d) * np.minimum(a + c, b + d) / (a + b + c + d)
-    weights = np.array([reliability(least_expected[own].mean(axis=0)) for own in patients])
-    draws = [functools.partial(draw, own) for own in patients]
-    rows = np.arange(strata.shape[-1])
-    evidence = across_patients(draws, weights, options.n_resamples)
-    return evidence.table_pvalues(
-        np.full(len(rows), np.nan), rows, rows, options.alternative, options.fdr
-    )
+def _shifted(pieces: list[Piece], zones: Ints, n_zones: int, options: Options) -> Findings:
+    n_types = pieces[0].n_types
+    measured = []
+    for piece in pieces:
+        inside = (zones[piece.rows, None] == np.arange(n_zones)).astype(np.float32)
+        share = inside.mean(axis=0, dtype=float)
+        sizes = len(inside) * share * (1 - share)
+        measured.append(Measured.of(piece, inside, inside, sizes, options.about))
+    frame_of = functools.cache(lambda place: ShiftFrame.around(pieces[place]))
+    tests = np.divmod(np.arange(n_zones * n_types), n_types)
+    everyone = np.ones(n_types, np.bool_)
+    found = contrast(pieces, frame_of, measured, np.full(n_zones, -1), everyone, tests, odds=True)
+    n_cells = (found.n_centres + found.n_reference).astype(np.int64)
+    assessed = Assessment(weigh(found.family, options), found.effect, pieces, n_cells, _NO_ANSWER)
+    return assessed.findings(options).unlogged()

@@ -12,8 +12,8 @@ from ...tissue.frames import decode
 from ...tissue.units import Microns, checked_length
 from ..cohorts.colocalisation import patient_effects
 from ..cohorts.groups import compare_groups
+from ..colocalisation.all_pairs import all_pairs
 from ..colocalisation.pair_counts import count_pairs
-from ..colocalisation.pair_tables import all_pairs
 from ..nulls.pieces import prepare, region_labels
 
 _CONTACT_RADIUS = Microns(40)

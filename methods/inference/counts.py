@@ -32,7 +32,26 @@ def count_tails(count: Floats, mean: Floats, variance: Floats) -> Floats:
     return np.where(varies, np.stack([upper, lower]), np.nan)
 
 
-def skewed_tail(z: Floats, skewness: Floats) -> Floats:
+def cumulant_tails(cumulants: Floats) -> Floats:
+    """Both tails, from a count, its mean, its variance, and the part of its third cumulant that
+    `count_tails` does not allow for."""
+    count, mean, variance, third = cumulants
+    sd = np.sqrt(np.where(variance > 0, variance, np.nan))
+    skewness = count_skewness(cumulants)
+    upper = _skewed_tail((count - 0.5 - mean) / sd, skewness)
+    lower = _skewed_tail((mean - count - 0.5) / sd, -skewness)
+    tails = count_tails(count, mean, variance)
+    return np.asarray(np.maximum(tails, [upper * (third > 0), lower * (third < 0)]))
+
+
+def count_skewness(cumulants: Floats) -> Floats:
+    """The skewness of the count that `cumulant_tails` describes."""
+    _, mean, variance, third = cumulants
+    sd = np.sqrt(np.where(variance > 0, variance, np.nan))
+    return np.asarray((third + variance * (2 * variance / np.maximum(mean, 1e-300) - 1)) / sd**3)
+
+
+def _skewed_tail(z: Floats, skewness: Floats) -> Floats:
     """P(Z ≥ z) for a shifted gamma variable with mean 0, variance 1 and this skewness."""
     shape = 4 / np.maximum(np.abs(skewness), 1e-3) ** 2
     point = np.maximum(shape + np.where(skewness < 0, -z, z) * np.sqrt(shape), 0)

@@ -1,131 +1,119 @@
-"""Combination across patients.
+"""A conclusion about patients in general.
 
-Each patient gives one score, centred and scaled by their own null draws. A few patients are
-judged against the sum of those draws. From `MIN_PATIENTS` on, a t-test across patients must
-reject as well, so one striking patient cannot carry a cohort. The t-test alone would not do:
-scores for rare or clustered types are skewed, which makes its lower tail far too light.
+Each patient gives one score, and the statistic is the scores' t-ratio. Its null takes one draw
+from each patient, so it has the skew of rare or clustered types. Where patients differ by more
+than their draws do, the null gets that spread too, and tends to Student's.
 """
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
-
 import numpy as np
-from scipy import special
 
-from ...tissue.arrays import Floats, Ints
-from ...tissue.compiled import kernel
-from .counts import skewed_tail
-from .resampling import Draws, Evidence, tail_probability
+from ...tissue.arrays import Array, Floats, Ints
+from ...tissue.compiled import kernel, over_threads
+from .families import Family
+from .resampling import Evidence
 
-MIN_PATIENTS = 5
-# Fields of view are chosen alike, centred on a tumour say, so even patterns from different
-# patients share a slight trend, which enough patients would call significant. The mean score is
-# allowed a systematic error of this many null standard deviations.
-SHARED_BIAS = 0.15
-
-# (tests, number of draws) → one patient's statistics for those tests, with new null draws.
-PatientDraws: TypeAlias = Callable[[Ints, int], Draws]
-
-
-def is_cohort(weights: Floats) -> bool:
-    """Whether any test has patients enough for a t-test across them."""
-    return bool(np.count_nonzero(weights, axis=0).max() >= MIN_PATIENTS)
+DRAWS_PER_PATIENT = 64
+# Scaling a patient by their own draws gains power, but leaves a bias of up to 0.05 standard
+# deviations. Beyond this many patients the scaling fades, so that the bias cannot add up.
+_FULLY_SCALED = 6
+# A few patients can agree closely by chance. They are credited with no less than this share
+# of the variance of their own draws.
+_LEAST_VARIANCE = 0.1
+# Skewed scores often vary this many times as much as their draws, with no true differences.
+_USUAL_VARIANCE = 2.0
 
 
-def across_patients(
-    patients: Sequence[PatientDraws], weights: Floats, n_draws: int, ways: int = 1
-) -> Evidence:
-    """Combine patients. `weights` (patients × tests) is 0 where a patient has nothing to say."""
-    n_patients, n_tests = weights.shape
-    standards: dict[int, tuple[Floats, Floats]] = {}
-    scores = np.full((2, n_patients, n_tests, ways), np.nan)
-    second, third = np.zeros((2, n_tests, ways))
+def across_patients(family: Family, n_draws: int, rng: np.random.Generator) -> Evidence:
+    """Evidence whose statistics are t-ratios. A test needs two patients."""
+    observed, pools, scales, design_effect = patient_scores(family, rng)
+    used = scales > 0
+    n = np.maximum(used.sum(axis=0), 2)
+    mean = observed.sum(axis=0) / n
+    variance = np.square((observed - mean) * used).sum(axis=0) / (n - 1)
+    noise = np.maximum(np.square(scales).sum(axis=0) / n, 1e-300)
+    ratios = mean / np.sqrt(np.maximum(variance, _LEAST_VARIANCE * noise) / n)
+    spreads = scales * np.sqrt(np.maximum(variance / noise - _USUAL_VARIANCE, 0))
 
-    def draw(tests: Ints, n: int) -> Draws:
-        totals, null = np.zeros((2, len(tests), ways)), np.zeros((len(tests), ways, n))
-        for patient in np.flatnonzero(weights[:, tests].any(axis=1)).tolist():
-            places = np.flatnonzero(weights[patient, tests])
-            own = tests[places]
-            draws = patients[patient](own, n)
-            is_first = patient not in standards
-            if is_first:
-                standards[patient] = np.zeros((n_tests, ways)), np.zeros((n_tests, ways))
-            centre, factor = standards[patient]
-            if is_first:
-                centre[own], variance, skew = _moments(draws.null)
-                factor[own] = _ratio(weights[patient, own, None], np.sqrt(variance))
-                second[own] += variance * factor[own] ** 2
-                third[own] += skew * factor[own] ** 3
-            score = (np.stack([draws.upper, draws.lower]) - centre[own]) * factor[own]
-            if is_first:
-                scores[:, patient, own] = np.where(factor[own] > 0, score, np.nan)
-            totals[:, places] += score
-            _add_scaled(null, places, draws.null, centre[own], factor[own])
-        unit = _ratio(np.ones(1), np.sqrt(second[tests]))
-        null *= unit[..., None]
-        return Draws(totals[0] * unit, totals[1] * unit, null)
+    def draw(tests: Ints, size: int) -> Floats:
+        picks = rng.integers(DRAWS_PER_PATIENT, size=(size, len(pools)))
+        effects = rng.standard_normal(picks.shape)
+        own = (pools.take(tests, axis=2), spreads.take(tests, axis=1), n[tests], noise[tests])
+        draws = np.empty((len(tests), 1, 1 + size))
+        draws[:, 0, 0] = ratios[tests]
 
-    first = draw(np.arange(n_tests), n_draws)
-    tails = tail_probability(first.extremes(), n_draws)
-    used = np.isfinite(scores[0]).sum(axis=0).min(axis=-1)
-    many = used >= MIN_PATIENTS
-    if many.any():
-        skewness = third[many] / second[many] ** 1.5
-        bias = SHARED_BIAS * weights[:, many].sum(axis=0)[:, None]
-        shrink = 1 / np.sqrt(1 + bias**2 / second[many])
-        within = [
-            skewed_tail(shrink * first.upper[many], skewness),
-            skewed_tail(-shrink * first.lower[many], -skewness),
-        ]
-        between = [t_test_tails(scores[tail][:, many])[tail] for tail in (0, 1)]
-        tails[:, many] = np.maximum(within, between)
-    tails[:, used == 0] = np.nan
-    return Evidence(first, tails, (used > 0) & ~many, draw)
+        def work(i: int, j: int) -> None:
+            draws[:, 0, 1 + i : 1 + j] = _t_ratios(*own, picks[i:j], effects[i:j]).T
+
+        over_threads(work, size, len(pools) * (4 + len(tests) / 2))
+        return draws
+
+    draws = draw(np.arange(len(n)), n_draws)
+    return Evidence.drawn(draws, used.sum(axis=0) >= 2, draw, design_effect)
 
 
-def t_test_tails(values: Floats, weights: Floats | float = 1.0) -> Floats:
-    """Both tails of a t-test down the first axis, which may hold NaN; by default, Student's.
-
-    The error is a sandwich estimate, so the weights need not be inverse variances.
-    """
-    weights = np.where(np.isnan(values), 0.0, weights)
-    shares, values = weights / weights.sum(axis=0), np.nan_to_num(values)
-    mean, squares = (shares * values).sum(axis=0), (shares**2).sum(axis=0)
-    variance = ((shares * (values - mean)) ** 2 / (1 - 2 * shares + squares)).sum(axis=0)
-    # Between the effective sizes for the mean and for its variance, which bracket the truth.
-    df = np.sqrt((1 / squares - 1) * np.maximum(squares**2 / (shares**4).sum(axis=0) - 1, 0.5))
-    t = mean / np.sqrt(np.maximum(variance, 1e-300))
-    return np.asarray(special.stdtr(df, [-t, t]))
-
-
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return np.asarray(np.where(bottom > 0, top, 0) / np.where(bottom > 0, bottom, 1))
+def patient_scores(
+    family: Family, rng: np.random.Generator
+) -> tuple[Floats, Array, Floats, Floats]:
+    """Scores, their draws (patients, draws, tests), standard deviations and design effects."""
+    n_patients, n_tests = family.weights.shape
+    observed, deviations, design_effect = np.zeros((3, n_patients, n_tests))
+    pools = np.zeros((n_patients, DRAWS_PER_PATIENT, n_tests), np.float32)
+    for patient, seed in enumerate(rng.integers(1 << 63, size=n_patients).tolist()):
+        if len(own := np.flatnonzero(family.weights[patient])):
+            moments = family.across(patient, own, DRAWS_PER_PATIENT, seed)
+            outputs = (observed, pools, deviations, design_effect)
+            _standardise(moments, own, *(each[patient] for each in outputs))
+    used = deviations > 0
+    scaled = np.minimum(1, np.sqrt(_FULLY_SCALED / np.maximum(used.sum(axis=0), 1)))
+    scales = used * (family.weights * deviations) ** (1 - scaled) * family.reliability**scaled
+    scales /= np.maximum(scales.max(axis=0), 1e-300)
+    pools *= scales[:, None].astype(np.float32)
+    return observed * scales, pools, scales, np.maximum(design_effect, 1)
 
 
 @kernel
-def _moments(null: Floats) -> tuple[Floats, Floats, Floats]:
-    """The mean and the second and third central moments along the last axis."""
-    moments = np.zeros((3, null.shape[0], null.shape[1]))
-    n = null.shape[2]
-    for test in range(null.shape[0]):
-        for way in range(null.shape[1]):
-            draws, mean, second, third = null[test, way], 0.0, 0.0, 0.0
-            for value in draws:
-                mean += value - draws[0]  # exactly 0 for constant draws
-            mean = draws[0] + mean / n
-            for value in draws:
-                second += (value - mean) ** 2
-                third += (value - mean) ** 3
-            moments[0, test, way] = mean
-            moments[1, test, way] = second / n
-            moments[2, test, way] = third / n
-    return moments[0], moments[1], moments[2]
+def _standardise(
+    moments: Floats, tests: Ints, scores: Floats, pool: Array, deviations: Floats, inflation: Floats
+) -> None:
+    """Centre and scale by the draws. They may all miss a rare pair, so the variance is no less
+    than that of independent cells."""
+    n = len(pool)
+    for place, test in enumerate(tests):
+        excess = moments[0, place]
+        centre = 0.0
+        independent = 0.0
+        for k in range(1, n + 1):
+            centre += excess[k] / n
+            independent += moments[1, place, k] / n
+        variance = 0.0
+        for k in range(1, n + 1):
+            variance += (excess[k] - centre) ** 2 / (n - 1)
+        if independent > 0:
+            deviations[test] = np.sqrt(max(variance, independent))
+            inflation[test] = variance / independent
+            scores[test] = (excess[0] - centre) / deviations[test]
+            for k in range(n):
+                pool[k, test] = (excess[k + 1] - centre) / deviations[test]
 
 
 @kernel
-def _add_scaled(total: Floats, places: Ints, null: Floats, centre: Floats, factor: Floats) -> None:
-    for test in range(len(places)):
-        for way in range(null.shape[1]):
-            target, draws = total[places[test], way], null[test, way]
-            for k in range(len(draws)):
-                target[k] += (draws[k] - centre[test, way]) * factor[test, way]
+def _t_ratios(
+    pools: Array, spreads: Floats, n: Ints, noise: Floats, picks: Ints, effects: Floats
+) -> Floats:
+    ratios = np.empty((len(picks), len(n)))
+    sums = np.empty(len(n))
+    squares = np.empty(len(n))
+    for cohort in range(len(picks)):
+        sums[:] = 0
+        squares[:] = 0
+        for patient in range(len(pools)):
+            pick = np.uint64(picks[cohort, patient])
+            effect = effects[cohort, patient]
+            for test in range(len(n)):
+                score = pools[patient, pick, test] + effect * spreads[patient, test]
+                sums[test] += score
+                squares[test] += score * score
+        for test in range(len(n)):
+            variance = (squares[test] - sums[test] ** 2 / n[test]) / (n[test] - 1)
+            ratios[cohort, test] = sums[test] / np.sqrt(n[test] * max(variance, 1e-8 * noise[test]))
+    return ratios

@@ -15,13 +15,13 @@ from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.cells import group_rows
 from ...tissue.convert import CellsLike, row_labels
-from ..inference.patients import MIN_PATIENTS
-from ..inference.resampling import Method
+from ..inference.options import Method
 from ..simplex.archetypes import MAX_ARCHETYPES, Archetypes, fit_archetypes
 from ..simplex.components import Components
 from ..simplex.unmixing import unmix
 from .sites import SITE_RADIUS, Sites, site_densities
 
+_FEWEST_TO_RESAMPLE = 5  # patients; with fewer, tiles of their images are resampled
 _TILE = 6  # radii; sites in different tiles share few cells
 _SPLITS = 10
 
@@ -212,7 +212,7 @@ def _blocks(niches: Niches) -> list[Ints]:
     """Groups of sites that are nearly independent of one another."""
     positions = niches.sites.positions
     keys = [positions["patient"]]
-    if keys[0].nunique() < MIN_PATIENTS:
+    if keys[0].nunique() < _FEWEST_TO_RESAMPLE:
         corners = positions.groupby("sample")[["x", "y"]].transform("min")
         tiles = (positions[["x", "y"]] - corners) // (_TILE * niches.radius)
         keys = [positions["sample"], tiles["x"], tiles["y"]]

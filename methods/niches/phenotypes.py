@@ -3,34 +3,32 @@
 import functools
 import itertools
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ...tissue import checks
-from ...tissue.arrays import Array, Bools, Floats, Ints, Seed
-from ...tissue.cells import Cells, group_rows
-from ...tissue.convert import CellsLike, aligned, as_cells, marker_table
+from ...tissue.arrays import Bools, Floats, Ints, Seed
+from ...tissue.convert import CellsLike, aligned, marker_table
 from ...tissue.frames import UNLABELLED
-from ...tissue.spatial.spacing import index_by_spacing
-from ..inference.multiplicity import benjamini_hochberg
-from ..inference.patients import MIN_PATIENTS, across_patients, t_test_tails
+from ..inference.correlations import Marked, correlations
+from ..inference.effects import Effect
+from ..inference.families import Family
+from ..inference.findings import Assessment, Findings, weigh
+from ..inference.options import About, Method, Options
 from ..inference.ranks import centred_ranks, rank_correlations, t_pvalue
-from ..inference.resampling import Draws, Method, TableOptions, choose_tail
 from ..inference.strimmer import strimmer_fdr
-from ..nulls.shift_frames import ShiftFrame, draw_shifts
-from ..nulls.shifted_marks import nearest_value_fields, shifted_covariances, whole_marks, z_scores
+from ..nulls.fragments import split_fragments
+from ..nulls.pieces import Piece, prepare
+from ..nulls.shift_frames import ShiftFrame
 from .interfaces import BETWEEN, interface_weights
 
 # (cell type, marker, niche). None matches anything, and a niche covers its interfaces.
 Exclusion: TypeAlias = tuple[Hashable | None, Hashable | None, Hashable | None]
 
 MIN_CELLS = 20
-_CELLS_FOR_HALF_WORTH = 50
-_SHIFT_LENGTH = 0.7  # the longest shifts lose so many clusters that the test is liberal
+_NO_ANSWER = f"No image has {MIN_CELLS} cells in which both vary."
 _UNTYPED = ("Unidentified", UNLABELLED)
 
 
@@ -45,6 +43,7 @@ def niche_phenotypes(
     exclude: Iterable[Exclusion] = (),
     min_rho: float = 0.3,
     fdr: float = 0.01,
+    about: About = None,
     n_resamples: int = 999,
     rng: Seed = None,
 ) -> pd.DataFrame:
@@ -58,10 +57,10 @@ def niche_phenotypes(
         Names of the cells' columns (or an AnnData's variables), or a table with a row for each
         cell. Values may be missing.
     method
-        The default takes ρ within each image that has 20 cells of the type. Five such patients
-        or more give a t-test across patients; fewer are tested by shifting the weights under the
-        cells. q-values are Benjamini–Hochberg's. "published" pools all cells, as if independent,
-        with fdrtool's q-values; differences between patients alone make it reject.
+        The default takes ρ within each image that has 20 cells of the type, and tests it by
+        shifting the cells over the weights. q-values are Benjamini–Hochberg's. "published" pools
+        all cells, as if independent, with fdrtool's q-values; differences between patients alone
+        make it reject.
     cell_types
         By default all but "Unidentified" and "unlabelled".
     exclude
@@ -69,162 +68,115 @@ def niche_phenotypes(
         matches anything, and a niche covers its interfaces.
     min_rho, fdr
         A `hit` has ρ above `min_rho` and q below `fdr`.
+    interfaces
+        Whether to test the interface of each two niches too.
+    cells, about, n_resamples, rng
+        As in `colocalisation`.
 
     Returns
     -------
     DataFrame
-        `rho` is the paper's, over all cells. `patient_rho` is the mean within patients, which
-        the default tests and uses for a `hit`. p-values are two-sided. A type is tested in a
-        niche only if one of its cells has weight above ½ there (⅛ for an interface); `reason`
-        explains each NaN.
+        `rho` is the paper's, over all `n_cells` of the type. `patient_rho` is the mean within
+        patients. `estimate` is the one that was tested and that a `hit` needs: `patient_rho` by
+        default. p-values are two-sided. A type is tested in a niche only if one of its cells has
+        weight above ½ there (⅛ for an interface). The rest is as in `colocalisation`.
+
+    Examples
+    --------
+    >>> from ecotone import methods, simulate
+    >>> cells = simulate.add_field_mark(simulate.scenario(rng=0), "depth", scale=30, rng=0)
+    >>> weights = {"deep": (cells.marks["depth"] > 0).astype(float)}
+    >>> table = methods.niche_phenotypes(cells, weights, ["depth"], cell_types=["A"], rng=0)
+    >>> table["direction"].tolist()
+    ['positive']
     """
-    options = TableOptions(method, "two-sided", n_resamples, fdr, rng)
+    options = Options(method, "two-sided", n_resamples, rng, about, fdr)
     checks.number("min_rho", min_rho, -1, 1)
     checks.whole("The number of cells", len(cells))
-    (marker_names, values), weights = (
-        marker_table(cells, markers),
-        aligned(cells, weights, "weights"),
-    )
-    cells = as_cells(cells, marks=())
+    marker_names, values = marker_table(cells, markers)
+    weights = aligned(cells, weights, "weights")
+    cells, pieces = prepare(cells, None)
     niche_names, places, thresholds = _niches(weights, len(cells), interfaces)
     if cell_types is None:
         cell_types = [name for name in cells.types if name not in _UNTYPED] or cells.types
     codes = [cells.type_code(name, "cell_types") for name in cell_types]
-    data = _Data(cells, values, places, codes)
 
     keys = [[cells.types[code] for code in codes], marker_names, niche_names]
     table = pd.DataFrame(itertools.product(*keys), columns=["cell_type", "marker", "niche"])
     type_rows = [np.flatnonzero(cells.type_codes == code) for code in codes]
-    rho, n_cells = (np.ravel(each) for each in zip(*map(data.correlate, type_rows), strict=True))
+    pooled = [rank_correlations(values[rows].T, places[rows].T) for rows in type_rows]
+    rho, n_cells = (np.ravel(each) for each in zip(*pooled, strict=True))
     present = np.array([(places[rows] > thresholds).any(axis=0) for rows in type_rows])
-    scores, variances, shares = data.patient_scores()
-    n_patients = np.isfinite(scores).sum(axis=0)
     causes = {
         "Excluded.": _excluded(table, exclude),
         "No cell of this type lies mostly here.": ~np.repeat(present, len(marker_names), 0).ravel(),
         "The marker or the weight is missing or constant.": np.isnan(rho) | (n_cells < 3),
-        f"No image has {MIN_CELLS} cells in which both vary.": (n_patients == 0)
-        & (method != "published"),
     }
-    reason = np.select(list(causes.values()), list(causes), "").astype(object)
-    mean_score = np.where(n_patients > 0, np.nansum(shares * scores, axis=0), np.nan)
-    pvalues = np.full(len(table), np.nan)
+    found = Findings.blank(len(table))
+    found.reason[:] = np.select(list(causes.values()), list(causes), "")
+    rows = np.flatnonzero(found.reason == "")
+    options = options.settled(pieces)
+    weighted = ~np.isnan(places).any(axis=1)
+    if not weighted.all():
+        pieces = [p.subset(weighted[p.rows]) for p in pieces if weighted[p.rows].any()] or pieces
+    pieces = split_fragments(pieces)
+    family, effect, used = _within_images(pieces, values, places, codes)
+    patient_rho = effect.estimates(options.about, 1).interval()[0]
     if method == "published":
-        pvalues[reason == ""] = t_pvalue(rho, n_cells)[reason == ""]
-        qvalues, effect = strimmer_fdr(pvalues, method="published").qvalues, rho
-    else:
-        many = (reason == "") & (n_patients >= MIN_PATIENTS)
-        pvalues[many] = _across_many(scores[:, many], variances[:, many], shares[:, many])
-        few = np.flatnonzero((reason == "") & ~many)
-        if len(few):
-            usable = np.isfinite(scores[:, few])
-            pvalues = _across_few(data, few, usable, pvalues, options)
-            reason[few[np.isnan(pvalues[few])]] = "The images are too small to shift."
-        qvalues, effect = benjamini_hochberg(pvalues), np.tanh(mean_score)
-    return table.assign(
-        rho=rho,
-        patient_rho=np.tanh(mean_score),
-        pvalue=pvalues,
-        qvalue=qvalues,
-        hit=(qvalues < fdr) & (effect > min_rho),
-        n_cells=n_cells,
-        n_patients=n_patients,
-        reason=reason,
-    )
+        found.fill(rows, _pooled(pieces, rho[rows], n_cells[rows], used[:, rows]))
+    elif len(rows):
+        evidence = weigh(family.take(rows), options)
+        assessed = Assessment(evidence, effect.take(rows), pieces, used[:, rows], _NO_ANSWER)
+        found.fill(rows, assessed.findings(options))
+    columns = dict(table) | {"rho": rho, "patient_rho": patient_rho, "n_cells": n_cells}
+    settings = options.settings(min_rho=min_rho, fdr=fdr)
+    table = found.table(columns, settings, ("positive", "negative"))
+    if method == "published":
+        table["qvalue"] = strimmer_fdr(found.pvalue, method="published").qvalues
+    table["n_patients"] = np.count_nonzero(family.weights, axis=0)
+    table["hit"] = (table["qvalue"] < fdr) & (table["estimate"] > min_rho)
+    return table
 
 
-@dataclass(frozen=True, eq=False)
-class _Data:
-    """Tests run through types, then markers, then niches."""
+def _within_images(
+    pieces: list[Piece], markers: Floats, weights: Floats, codes: list[int]
+) -> tuple[Family, Effect, Ints]:
+    """Tests that run through types, then markers, then niches."""
+    frame_of = functools.cache(lambda place: ShiftFrame.around(pieces[place]))
+    fields = [_ranks(weights[piece.rows]).astype(np.float32) for piece in pieces]
 
-    cells: Cells
-    markers: Floats
-    weights: Floats
-    codes: list[int]
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return len(self.codes), self.markers.shape[1], self.weights.shape[1]
-
-    def correlate(self, rows: Ints) -> tuple[Floats, Ints]:
-        return rank_correlations(self.markers[rows].T, self.weights[rows].T)
-
-    def patient_scores(self) -> tuple[Floats, Floats, Floats]:
-        """Each patient's mean atanh ρ over images, its variance if cells were independent, and
-        its share of the cohort's mean.
-
-        Shares depend on the cells and niches alone, never on a marker's values: a patient in whom
-        the niche hardly varies can say little about it.
-        """
-        patients = self.cells.samples_by_patient.values()
-        totals = np.zeros((4, len(patients), *self.shape))
-        for patient, samples in enumerate(patients):
-            for rows in (self.cells.sample_rows[sample] for sample in samples):
-                by_type = group_rows(self.cells.type_codes[rows], len(self.cells.types))
-                for place, code in enumerate(self.codes):
-                    if len(by_type[code]) >= MIN_CELLS:
-                        rho, n = self.correlate(rows[by_type[code]])
-                        size = np.where(np.isfinite(rho) & (n >= MIN_CELLS), n - 3, 0)
-                        score = np.arctanh(np.clip(np.nan_to_num(rho), -0.9999, 0.9999))
-                        spread = np.ma.masked_invalid(self.weights[rows[by_type[code]]]).std(axis=0)
-                        worth = np.sqrt(spread.filled(0)) * size / (size + _CELLS_FOR_HALF_WORTH)
-                        totals[:, patient, place] += size * score, size, size > 0, worth
-        score, size, n_images, worth = totals.reshape(4, len(patients), -1)
-        size[size == 0] = np.nan
-        worth /= np.maximum(n_images, 1)
-        return score / size, n_images / size, worth / np.maximum(worth.sum(axis=0), 1e-300)
-
-
-def _across_many(scores: Floats, variances: Floats, shares: Floats) -> Floats:
-    """A t-test, but no surer than independent cells would be: patients can agree by chance."""
-    z = np.nansum(shares * scores, axis=0) / np.sqrt(np.nansum(shares**2 * variances, axis=0))
-    return choose_tail(np.maximum(t_test_tails(scores, shares), special.ndtr([-z, z])), "two-sided")
-
-
-def _across_few(
-    data: _Data,
-    tests: Ints,
-    usable: Bools,
-    others: Floats,
-    options: TableOptions,
-) -> Floats:
-    rng = np.random.default_rng(options.rng)
-    cells, (types, markers, niches) = data.cells, np.unravel_index(tests, data.shape)
-
-    @functools.cache
-    def image(sample: int) -> tuple[ShiftFrame, Ints, Array] | None:
-        rows = cells.sample_rows[sample]
-        rows = rows[~np.isnan(data.weights[rows]).any(axis=1)]
-        if len(rows) < MIN_CELLS:
+    def measure(piece: Piece, ranks: Floats, code: int) -> Marked | None:
+        members = np.flatnonzero(piece.type_codes == code)
+        if len(members) < MIN_CELLS:
             return None
-        index = index_by_spacing(cells.x[rows], cells.y[rows])
-        frame, rows = ShiftFrame.around(index), rows[index.order]
-        ranks = centred_ranks(data.weights[rows].T).T / len(rows) + 0.5
-        return frame, rows, nearest_value_fields(frame, np.arange(len(rows)), ranks)
+        rows = piece.rows[members]
+        rho, n = rank_correlations(markers[rows].T, weights[rows].T)
+        spread = np.nan_to_num(weights[rows].std(axis=0))
+        return Marked(members, _ranks(markers[rows]), ranks, rho, n * (n >= MIN_CELLS), spread)
 
-    def draw(samples: list[int], chosen: Ints, n: int) -> Draws:
-        shifts, moments = _SHIFT_LENGTH * draw_shifts(n, rng), np.zeros((2, len(chosen), 1 + n))
-        for sample, place in itertools.product(samples, np.unique(types[chosen])):
-            if (prepared := image(sample)) is None:
-                continue
-            frame, rows, fields = prepared
-            members = np.flatnonzero(cells.type_codes[rows] == data.codes[place])
-            if len(members) >= MIN_CELLS:
-                own = np.flatnonzero(types[chosen] == place)
-                columns, slots = np.unique(markers[chosen[own]], return_inverse=True)
-                marks = whole_marks(_ranks(data.markers[np.ix_(rows[members], columns)]))
-                found = shifted_covariances(frame, fields, data.shape[2], members, marks, shifts)
-                moments[:, own] += found[:, slots, niches[chosen[own]]]
-        return Draws.of(z_scores(moments))
+    shape = markers.shape[1], weights.shape[1]
+    found = []
+    for code in codes:
+        marked = [measure(piece, own, code) for piece, own in zip(pieces, fields, strict=True)]
+        found.append(correlations(pieces, frame_of, marked, shape))
+    families, effects, n_cells = zip(*found, strict=True)
+    return Family.joined(families), Effect.joined(effects), np.hstack(n_cells)
 
-    patients = [functools.partial(draw, own) for own in cells.samples_by_patient.values()]
-    evidence = across_patients(patients, usable.astype(float), options.n_resamples)
-    return evidence.table_pvalues(others, tests, tests, "two-sided", options.fdr)
+
+def _pooled(pieces: list[Piece], rho: Floats, n: Ints, used: Ints) -> Findings:
+    """The paper's test, with Fisher's interval for independent cells."""
+    scores = np.arctanh(np.clip(rho, -1 + 1e-12, 1 - 1e-12))[None]
+    variances = 1 / np.maximum(n - 3, 1e-3)[None]
+    effect = Effect.of_means(scores, variances, np.ones_like(scores), "correlation")
+    _, low, high = effect.estimates("images", 1).interval()
+    return Findings.of(t_pvalue(rho, n), (rho, low, high), pieces, used, "", "images")
 
 
 def _ranks(values: Floats) -> Floats:
-    """Ranks down each column. NaN sorts last, so the others keep their order."""
-    return np.where(np.isnan(values), np.nan, centred_ranks(np.nan_to_num(values.T, nan=np.inf)).T)
+    """Ranks down each column, as shares of its known values. NaN stays NaN."""
+    unknown = np.isnan(values)
+    ranks = centred_ranks(np.where(unknown, np.inf, values).T).T + (len(values) + 1) / 2
+    return np.where(unknown, np.nan, ranks / (1 + len(values) - unknown.sum(axis=0)))
 
 
 def _niches(weights: Any, n_cells: int, interfaces: bool) -> tuple[list[Hashable], Floats, Floats]:

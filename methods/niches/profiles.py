@@ -17,7 +17,7 @@ from ...tissue.frames import decode
 from ...tissue.spatial.densities import kernel_sums
 from ...tissue.spatial.neighbours import PointIndex, count_neighbours, find_neighbours, index_points
 from ...tissue.units import Microns, checked_length
-from ..colocalisation.pair_tables import all_pairs
+from ..colocalisation.all_pairs import all_pairs
 from ..nulls.pieces import Piece, prepare
 
 _COUNT_RADIUS = Microns(75)

@@ -17,7 +17,7 @@ from ...tissue.frames import decode
 from ...tissue.spatial.densities import PUBLISHED_CUT, kernel_mass, kernel_sums
 from ...tissue.spatial.windows import EstimatedWindow, Window
 from ...tissue.units import Microns, checked_length
-from ..inference.resampling import Method
+from ..inference.options import Method
 from ..simplex.components import Components
 
 SITE_RADIUS = Microns(25)

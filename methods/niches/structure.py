@@ -2,17 +2,15 @@
 
 They can do so in two ways, which are tested apart and combined by Bonferroni's rule.
 
-*Together*: some pairs of types lie nearer each other than they do to the other cells. This is
-the label-shift statistic, summed over pairs (in a cohort, the strongest pair's), so a density
-that all types share does not count.
+*Together*: some pair of types lie nearer each other than they do to the other cells. This is one
+test over the folds of all pairs, so a density that all types share does not count.
 
 *Apart*: types fill one another's gaps, so their total density is more even than independent
 types would make it. This finds niches that each have a single type.
 """
 
-import functools
+import dataclasses
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,32 +19,48 @@ from scipy import ndimage
 
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
+from ...tissue.cells import Cells
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.convert import CellsLike, as_cells
 from ...tissue.spatial.coverage import coverage
 from ...tissue.spatial.mask import Raster
 from ...tissue.spatial.windows import Outline
 from ...tissue.units import checked_length
-from ..colocalisation.fields import TAPERED
-from ..colocalisation.label_shift import label_shift, reliability
-from ..colocalisation.pair_counts import count_pairs
-from ..inference.multiplicity import benjamini_hochberg
-from ..inference.patients import MIN_PATIENTS, across_patients
-from ..inference.resampling import Draws, Evidence, check_options
+from ..colocalisation.folds import Folds
+from ..colocalisation.wording import length_in_words
+from ..inference.effects import Effect
+from ..inference.families import Family
+from ..inference.findings import Assessment, draws_needed, result_fields, weigh
+from ..inference.options import About, Options
 from ..inference.results import TestResult
-from ..nulls.pieces import Piece, by_patient, prepare
+from ..nulls.pieces import Piece, image_counts, patient_sums, prepare
+from ..nulls.torus import torus_offsets
 from ..simplex.components import Components
 from ..simplex.t_ratio import MAX_CORNERS, t_ratio
 from .sites import SITE_RADIUS, site_densities
 
-_TOGETHER_SHARE = 0.7  # of the significance level
+# Of the significance level. Types that lie apart are far from their null, and need little.
+_TOGETHER_SHARE = 0.8
 _PAIR_REACH = 2.0  # radii; cells this far apart still share a site
 _MOST_PIXELS = 128
+_NULL = (
+    "Within each image the types are independent of one another, apart from a density that they "
+    "all share. Each may form clusters of its own."
+)
+_NO_ANSWER = "No image has two types and room to shift them at this radius."
 
 
 @dataclass(frozen=True, eq=False)
 class NicheTestResult(TestResult):
-    """Also each part's own p-value, and the t-ratio of k archetypes (which is the `estimate`)."""
+    """The outcome of `niche_test`: a `TestResult`, whose effect is that of the deciding part.
+
+    Attributes
+    ----------
+    pvalue_together, pvalue_apart
+        Each part's own p-value.
+    t_ratio
+        How like a simplex of k archetypes the sites are; 1 is exactly.
+    """
 
     pvalue_together: float = math.nan
     pvalue_apart: float = math.nan
@@ -58,110 +72,111 @@ def niche_test(
     k: int,
     *,
     radius: float = SITE_RADIUS,
+    about: About = None,
     n_resamples: int = 999,
     rng: Seed = None,
 ) -> NicheTestResult:
-    """Test whether types vary together at the scale of sites of this radius (25 µm by default).
+    """Test whether types vary together, as they do in niches.
 
     The null keeps each type's own clustering and any density that all types share. Differences
     between images are not evidence. In packed tissue, patches of one type must push others
-    aside, which counts as lying apart; `pvalue_together` alone is not moved by that.
+    aside, which counts as lying apart.
 
-    `k` bears only on the t-ratio, which says how like a simplex the sites are (1 is exactly).
+    Parameters
+    ----------
+    k
+        The number of niches. It bears only on `t_ratio`.
+    radius
+        The radius of a site, by default 25 µm.
+    cells, about, n_resamples, rng
+        As in `colocalisation_test`.
+
+    Returns
+    -------
+    NicheTestResult
+        If lying together decides, `estimate` is log₂ of the strongest pair's fold, within twice
+        the radius and over both orders. If lying apart does, it is log₂ of how many times more
+        the total density would vary with independent types.
+
+    Examples
+    --------
+    >>> from ecotone import methods, simulate
+    >>> methods.niche_test(simulate.niche_tissue(rng=0), 4, rng=0).pvalue < 0.05
+    True
     """
-    check_options("greater", n_resamples)
+    options = Options("calibrated", "greater", n_resamples, rng, about)
     checks.whole("k", k, 2, MAX_CORNERS)
     cells = as_cells(cells, marks=())
     radius = checked_length("radius", radius, cells)
-    reach = _PAIR_REACH * radius
-    (cells, pieces), generator = prepare(cells, reach), np.random.default_rng(rng)
-    patients = [[pieces[place] for place in own] for own in by_patient(pieces)]
-
-    def combined(draw: Callable[..., Draws]) -> Evidence:
-        draws = [functools.partial(draw, own, radius, generator) for own in patients]
-        return across_patients(draws, np.ones((len(patients), 1)), n_resamples)
-
-    if len(patients) >= MIN_PATIENTS and len(cells.types) > 1:
-        together = _recurring_pairs(pieces, reach, n_resamples, generator)
-    else:
-        together = _summary(combined(_together))
-    parts = together, _summary(combined(_apart))
-    pvalues = np.array([part[0] for part in parts])
+    cells, pieces = prepare(cells, _PAIR_REACH * radius)
+    options = options.settled(pieces)
+    folds = Folds.of(cells, pieces, _PAIR_REACH * radius, np.ones(len(cells.types), np.bool_))
+    settings = {"k": k, "radius": radius}
+    sentence = "Independent types' total density would vary <fold> times as much <folds> as it does"
+    apart = _apart(folds.pieces, radius, options).result(
+        cells, options, _NULL, sentence, **settings
+    )
+    together = dataclasses.replace(apart, pvalue=math.nan)
+    if len(cells.types) > 2:
+        together = _together(cells, folds, options, options.settings(**settings))
+    pvalues = np.array([together.pvalue, apart.pvalue])
     shares = np.array([_TOGETHER_SHARE, 1 - _TOGETHER_SHARE]) * np.isfinite(pvalues)
-    answered = bool(shares.any())
     adjusted = np.where(shares > 0, pvalues * shares.sum() / np.maximum(shares, 1e-9), np.inf)
-    (_, statistic, null), ratio = parts[int(adjusted.argmin())], math.nan
-    if answered:
-        values = site_densities(cells, radius=radius, rng=generator).densities.to_numpy()
-        components = Components.of(values, k - 1)
-        if components.span(k - 1):
-            scores = components.scores(values)
-            ratio = t_ratio(scores / scores[:, 0].std(), "archetypes", generator)[0]
+    deciding = (together, apart)[int(adjusted.argmin())]
+    pvalue = float(min(adjusted.min(), 1)) if shares.any() else math.nan
     return NicheTestResult(
-        statistic=statistic if answered else math.nan,
-        pvalue=float(min(adjusted.min(), 1)) if answered else math.nan,
-        estimate=ratio,
-        null_distribution=null if answered else np.empty(0),
-        method="calibrated",
-        null="Within each image the types are independent of one another, apart from a density "
-        "that they all share. Each may form clusters of its own.",
-        reason="" if answered else "No image has two types and room to shift them at this radius.",
-        pvalue_together=float(pvalues[0]),
-        pvalue_apart=float(pvalues[1]),
-        t_ratio=ratio,
+        **vars(deciding) | {"pvalue": pvalue},
+        pvalue_together=together.pvalue,
+        pvalue_apart=apart.pvalue,
+        t_ratio=_simplex_fit(cells, k, radius, options) if shares.any() else math.nan,
     )
 
 
-def _summary(evidence: Evidence) -> tuple[float, float, Floats]:
-    """Simes' p-value over the tests, and the strongest one's statistic and draws."""
-    pvalues = evidence.pvalues("greater")
-    if np.isnan(pvalues).all():
-        return math.nan, math.nan, np.empty(0)
-    test = int(np.nanargmin(pvalues))
-    way, first = evidence.deciding_way("greater")[test], evidence.first
-    simes = float(np.nanmin(benjamini_hochberg(pvalues))) if len(pvalues) > 1 else float(pvalues[0])
-    return simes, float(first.upper[test, way]), first.null[test, way]
-
-
-def _recurring_pairs(
-    pieces: list[Piece], reach: float, n_draws: int, rng: np.random.Generator
-) -> tuple[float, float, Floats]:
-    """In a cohort, some one pair must gather across patients. Summing each patient's positive
-    scores instead would add up every small flaw in their nulls."""
-    a, b = np.triu_indices(pieces[0].n_types, 1)
-    return _summary(
-        label_shift(pieces, count_pairs(pieces, reach), a, b, reach, TAPERED, n_draws, rng)
-    )
+def _simplex_fit(cells: Cells, k: int, radius: float, options: Options) -> float:
+    rng = np.random.default_rng(options.rng)
+    values = site_densities(cells, radius=radius, rng=rng).densities.to_numpy()
+    components = Components.of(values, k - 1)
+    if not components.span(k - 1):
+        return math.nan
+    scores = components.scores(values)
+    return t_ratio(scores / scores[:, 0].std(), "archetypes", rng)[0]
 
 
 def _together(
-    pieces: list[Piece], radius: float, rng: np.random.Generator, _: Ints, n: int
-) -> Draws:
-    counts, (a, b) = (
-        count_pairs(pieces, _PAIR_REACH * radius),
-        np.triu_indices(pieces[0].n_types, 1),
+    cells: Cells, folds: Folds, options: Options, settings: dict[str, object]
+) -> TestResult:
+    a, b = np.triu_indices(len(cells.types), 1)
+    family, effect, n_cells = folds.tests(a, b, options.about, both_orders=True)
+    assessed = Assessment(weigh(family, options), effect, folds.pieces, n_cells, _NO_ANSWER)
+    test, found = assessed.overall(options)
+    sentence = (
+        f"The strongest pair, {cells.types[a[test.strongest]]} and "
+        f"{cells.types[b[test.strongest]]}, are <fold> times as dense <folds> within "
+        f"{length_in_words(cells, folds.radius)} of each other as around other cells"
     )
-    first = label_shift(pieces, counts, a, b, _PAIR_REACH * radius, TAPERED, n + n % 2, rng).first
-    # Shifts come in opposite pairs, and A moved one way is B moved the other. The ways agree
-    # less under a shift than in place, so their lesser there would be too easy to beat.
-    opposite = np.arange(n) ^ 1
-    scores = np.column_stack(
-        [first.upper.min(axis=1), (first.null[:, 0, :n] + first.null[:, 1, opposite]) / 2]
-    )
-    weights = reliability(counts.expected[:, a, b].mean(axis=0))
-    return Draws.of(np.sum(weights[:, None] * np.maximum(scores, 0), axis=0)[None])
+    described = (assessed.samples(), _NULL, sentence, settings)
+    return TestResult(**result_fields(found, test.departures, cells, *described))
 
 
-def _apart(pieces: list[Piece], radius: float, rng: np.random.Generator, _: Ints, n: int) -> Draws:
+def _apart(pieces: list[Piece], radius: float, options: Options) -> Assessment:
     """Minus the variance of the total density, with each type moved round a torus on its own."""
-    shifts = rng.random((1 + n, pieces[0].n_types, 2))
-    shifts[0] = 0
-    return Draws.of(
-        -sum((_total_variance(piece, radius, shifts) for piece in pieces), np.zeros((1, 1 + n)))
-    )
+    rng = np.random.default_rng(options.rng)
+    n = draws_needed(options)
+    patients = dict.fromkeys(piece.patient for piece in pieces)
+    shifts = {patient: torus_offsets(n, rng, pieces[0].n_types) for patient in patients}
+    found = [_total_variance(piece, radius, shifts[piece.patient]) for piece in pieces]
+    excess, independent = (np.array(each)[:, None] for each in zip(*found, strict=True))
+    n_images = image_counts(pieces, independent > 0)
+    excess = patient_sums(pieces, excess) / n_images[..., None]
+    expected = patient_sums(pieces, independent) / n_images
+    observed = np.maximum(expected + excess[..., 0], 0)
+    effect = Effect(expected[:, None], observed[:, None], excess[..., 1:].var(axis=-1))
+    n_cells = (independent > 0) * np.array([[len(piece.x)] for piece in pieces])
+    return Assessment(weigh(Family.of_draws(-excess), options), effect, pieces, n_cells, _NO_ANSWER)
 
 
-def _total_variance(piece: Piece, radius: float, shifts: Floats) -> Floats:
+def _total_variance(piece: Piece, radius: float, shifts: Floats) -> tuple[Floats, float]:
+    """Under each shift, the variance beyond that of independent types; and that, for each cell."""
     present = np.flatnonzero(piece.type_counts)
     points = np.column_stack([piece.x, piece.y])
     sides = np.ptp(points, axis=0)
@@ -169,7 +184,7 @@ def _total_variance(piece: Piece, radius: float, shifts: Floats) -> Floats:
     points = ((points - points.min(axis=0)) / np.where(sides, sides, 1) * (1 - 1e-7) + 5e-8) * size
     hull = shapely.convex_hull(shapely.linestrings(points)) if len(present) > 1 else None
     if hull is None or hull.area < 1 or size.max() < 3:
-        return np.zeros(len(shifts))
+        return np.zeros(len(shifts)), 0.0
     # A tighter mask would leave out the gaps between independent clusters, and so part them.
     tissue = coverage(Outline(hull), Raster(0, 0, 1, (n_rows, n_columns)))
     columns, rows = points.T.astype(np.int64)
@@ -189,9 +204,10 @@ def _total_variance(piece: Piece, radius: float, shifts: Floats) -> Floats:
     # is given for a variance below counting noise.
     variances[0] = max(variances[0], len(piece.x) * np.square(smooth[-1]).sum())
     # Unshifted, all of the types' tissue overlaps, so their covariance varies more.
-    variances -= np.square(smooth[:-1]).sum()
+    independent = float(np.square(smooth[:-1]).sum())
+    variances -= independent
     variances[0] *= math.sqrt(tissue.mean())
-    return np.asarray(variances / len(piece.x))
+    return variances / len(piece.x), independent / len(piece.x)
 
 
 @kernel

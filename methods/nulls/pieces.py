@@ -1,17 +1,17 @@
-"""Cells split into the pieces that a null treats separately: samples, or niches in samples."""
+"""Cells split into the pieces that a null treats separately: samples, or parts of samples."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...tissue.arrays import Floats, Ints
+from ...tissue.arrays import Bools, Floats, Ints
 from ...tissue.cells import Cells, group_rows
 from ...tissue.convert import CellsLike, aligned, as_cells
 from ...tissue.spatial.neighbours import PointIndex, check_work, index_points
-from ...tissue.spatial.spacing import index_by_spacing
+from ...tissue.spatial.spacing import cell_spacing, index_by_spacing
 from ...tissue.spatial.windows import Bounds, Rectangle, as_window
 
 # A mark's name, a label for each cell, or a mapping from regions' names to windows.
@@ -20,7 +20,7 @@ Within: TypeAlias = Any
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """The cells of one sample, or of one niche in it, in search order."""
+    """The cells of one sample, or of one niche or fragment in it, in search order."""
 
     index: PointIndex
     rows: Ints
@@ -41,6 +41,20 @@ class Piece:
     @cached_property
     def type_counts(self) -> Ints:
         return np.bincount(self.type_codes, minlength=self.n_types)
+
+    @cached_property
+    def spacing(self) -> float:
+        return cell_spacing(self.index)
+
+    def subset(self, chosen: Bools) -> "Piece":
+        """Some of the cells, indexed afresh."""
+        index = index_points(self.x[chosen], self.y[chosen], self.index.strip_height)
+        kept = np.flatnonzero(chosen)[index.order]
+        return replace(self, index=index, rows=self.rows[kept], type_codes=self.type_codes[kept])
+
+    def regrouped(self, group_of_type: Ints, n_groups: int) -> "Piece":
+        """The same cells, with their types merged into groups."""
+        return replace(self, type_codes=group_of_type[self.type_codes], n_types=n_groups)
 
 
 def prepare(
@@ -89,12 +103,40 @@ def prepare(
     return cells, pieces
 
 
+def within_setting(within: Within) -> str | None:
+    """`within` as a result records it."""
+    return within if within is None or isinstance(within, str) else "given regions"
+
+
 def by_patient(pieces: Sequence[Piece]) -> list[list[int]]:
     """For each patient with any cells, the places of their pieces."""
     groups: dict[int, list[int]] = {}
     for place, piece in enumerate(pieces):
         groups.setdefault(piece.patient, []).append(place)
     return list(groups.values())
+
+
+def patient_sums(pieces: Sequence[Piece], values: Floats) -> Floats:
+    """Values for each piece (the first axis), summed for each patient of `by_patient`."""
+    starts = np.flatnonzero(np.diff([piece.patient for piece in pieces], prepend=-1))
+    return np.asarray(np.add.reduceat(values, starts, axis=0))
+
+
+def samples_used(pieces: Sequence[Piece], usable: Bools) -> Bools:
+    """`usable` (pieces × tests), kept only at the first usable piece of each sample."""
+    first = usable.copy()
+    seen = np.zeros(usable.shape[1], np.bool_)
+    for place, piece in enumerate(pieces):
+        if place and piece.sample != pieces[place - 1].sample:
+            seen[:] = False
+        first[place] &= ~seen
+        seen |= usable[place]
+    return first
+
+
+def image_counts(pieces: Sequence[Piece], usable: Bools) -> Floats:
+    """For each patient and test, the number of images with a usable piece; at least 1."""
+    return np.asarray(np.maximum(patient_sums(pieces, 1.0 * samples_used(pieces, usable)), 1))
 
 
 def region_labels(cells: Cells, regions: Within, argument: str) -> tuple[Ints, list[Hashable]]:

@@ -1,199 +1,220 @@
-"""The shift null: cells slide, as one rigid pattern, over fields that stay where they are.
+"""Where cells land when they slide, as one rigid pattern, over the tissue.
 
-Nothing wraps round. A cell that lands outside the tissue mask drops out of that draw, so
-statistics must be scaled by the cells that remain.
+A cell that is shifted reads the values of the cell nearest to where it lands. Shifted cells
+therefore see the same values as unshifted ones, whatever the packing or the grid.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ...tissue.arrays import Array, Bools, Floats, Ints
-from ...tissue.compiled import kernel, over_threads
-from ...tissue.spatial.mask import GAP, Raster, close_gaps, tissue_mask
-from ...tissue.spatial.neighbours import PointIndex
-from ...tissue.spatial.spacing import cell_spacing, contact_distance
+from ...tissue.arrays import Array, Bools, Floats, Ints, Seed
+from ...tissue.compiled import inlined, kernel
+from ...tissue.spatial.mask import GAP, Raster, tissue_mask, without_gaps
+from .pieces import Piece
 
-MAX_FIELDS = 31
-
-# The longest shifts keep this share of the cells on tissue: 0.4 of a square image's side.
+_PIXELS_PER_SPACING = 2
+_SPACINGS_PER_RADIUS = 3  # at most; a field changes little over a third of its radius
+# The longest cropped shifts keep this share of the cells on tissue: 0.4 of a square's side.
 _KEPT_AT_RIM = 0.55
 # Thinner tissue is still shifted by a few radii, but no direction may keep less than this.
-_LEAST_KEPT, _LEAST_REACH = 0.25, 3.0
+_LEAST_KEPT = 0.25
+_LEAST_REACH = 3.0
 _DIRECTIONS = np.exp(1j * math.tau * (np.arange(12) + 0.3) / 12)
+_BID_REACH = 2  # pixels
+_NO_BID = 1 << 62
+_CELL_BITS = (1 << 32) - 1
 
-_TILE = 256  # pixels; cells are summed tile by tile, so that the fields they read stay in cache
-_SHIFTS_AT_ONCE = 64
-_LONGEST_RUN = 32768  # 32-bit sums of squared bytes cannot overflow in a run this long
+
+@dataclass(frozen=True)
+class Moves:
+    """Shifts in opposite pairs, on a scale from −1 to 1 that each frame makes its own.
+
+    `wrapped` shifts go anywhere on the torus round the tissue, and a cell that lands off the
+    tissue steps on until it is back. They keep every cell, and so the shape of a statistic's
+    distribution, which a cohort needs. Their seams cut clusters and narrow that distribution, so
+    a test of one image takes shorter shifts that crop such cells instead.
+
+    Cropping understates a trend across the whole image, so `detrended` asks for it to be removed.
+    """
+
+    offsets: Floats
+    wrapped: bool
+    detrended: bool = False
+
+    @classmethod
+    def draw(cls, n: int, seed: Seed, wrapped: bool, detrended: bool = False) -> "Moves":
+        """n shifts, uniform on the square if wrapped and otherwise on the disc."""
+        one, other = np.random.default_rng(seed).random((2, (n + 1) // 2))
+        if wrapped:
+            points = 2 * np.column_stack([one, other]) - 1
+        else:
+            turned = np.sqrt(one) * np.exp(1j * math.tau * other)
+            points = np.column_stack([turned.imag, turned.real])
+        return cls(np.stack([points, -points], axis=1).reshape(-1, 2)[:n], wrapped, detrended)
+
+
+class Ground(NamedTuple):
+    """A raster of the cell that owns each pixel, row after row, and then one pixel of no tissue."""
+
+    owners: Array
+    n_rows: int
+    n_columns: int
+    wrapped: bool
 
 
 @dataclass(frozen=True, eq=False)
 class ShiftFrame:
-    """One piece of tissue on a raster, with the length (in pixels) of its longest shift."""
+    """One piece of tissue on a raster. Pixels off the tissue have the owner `len(rows)`."""
 
-    raster: Raster
-    x: Floats
-    y: Floats
+    owners: Array
     mask: Bools
     rows: Ints
     columns: Ints
-    spacing: float
-    contact: float
-    reach: float
+    least_reach: float
 
     @classmethod
-    def around(cls, index: PointIndex, radius: float | None = None) -> "ShiftFrame":
-        """A frame fine enough for fields that vary over `radius`, or else from cell to cell."""
-        spacing = cell_spacing(index)
-        radius = radius or 2 * spacing or 1.0
-        side = spacing * math.sqrt(len(index.x))
-        # A small image needs fine pixels too, or it would have few distinct shifts.
-        pixel = min(max(side / 100, radius / 16), radius / 4)
-        knots = close_gaps(index.x, index.y, pixel, 4 * max(GAP * spacing, radius))
-        x, y = (np.interp(v, *each) for v, each in zip((index.x, index.y), knots, strict=True))
+    def around(cls, piece: Piece, radius: float = 0.0, owning: Bools | None = None) -> "ShiftFrame":
+        """A frame for fields that vary over `radius`. Only `owning` cells own pixels, if given."""
+        spacing = max(piece.spacing, radius / _SPACINGS_PER_RADIUS) or 1.0
+        pixel = spacing / _PIXELS_PER_SPACING
+        x, y = without_gaps(piece.x, piece.y, pixel, 4 * GAP * spacing)
         raster = Raster.around(x, y, pixel, GAP * spacing)
-        mask, (rows, columns) = tissue_mask(raster, x, y, spacing), raster.locate(x, y)
-        step = max(1, len(rows) // 200)
-        least = _LEAST_REACH * radius / raster.pixel
-        reach = _longest_shift(mask, rows[::step].copy(), columns[::step].copy(), least)
-        return cls(
-            raster, x, y, mask, rows, columns, spacing, contact_distance(index, spacing), reach
-        )
+        mask = tissue_mask(raster, x, y, spacing)
+        top, bottom = np.flatnonzero(mask.any(axis=1))[[0, -1]]
+        left, right = np.flatnonzero(mask.any(axis=0))[[0, -1]]
+        mask = mask[top : bottom + 1, left : right + 1].copy()
+        down = (y - raster.bottom) * (1 / raster.pixel) - top
+        across = (x - raster.left) * (1 / raster.pixel) - left
+        owning = np.ones(len(x), np.bool_) if owning is None else owning
+        least_reach = _LEAST_REACH * (radius or 2 * spacing) / raster.pixel
+        owners = _nearest_cells(mask, down, across, owning)
+        return cls(owners, mask, down.astype(np.int64), across.astype(np.int64), least_reach)
 
-    @property
-    def stride(self) -> int:
-        """A row's length in memory. Shifts off either side land in the empty stretch."""
-        return self.raster.shape[1] + math.ceil(self.reach) + 1
+    @cached_property
+    def reach(self) -> float:
+        """The longest cropped shift, in pixels."""
+        few = slice(None, None, max(1, len(self.rows) // 200))
+        rows = self.rows[few].copy()
+        return _longest_shift(self.mask, rows, self.columns[few].copy(), self.least_reach)
 
-    @property
-    def places(self) -> Ints:
-        """Each cell's pixel, counted along the rows."""
-        return self.rows * self.stride + self.columns
+    @cached_property
+    def trends(self) -> Floats:
+        """Two orthonormal rows that span the linear trends over the cells."""
+        places = np.stack([self.rows, self.columns], dtype=float)
+        places -= places.mean(axis=1, keepdims=True)
+        sizes, axes = np.linalg.eigh(places @ places.T)
+        return np.asarray(axes.T @ places / np.sqrt(np.where(sizes > 1e-6, sizes, np.inf))[:, None])
 
-    def blank_fields(self, n_fields: int, dtype: type = np.uint8) -> Array:
-        """Zeros of shape (rows, stride, lanes). Lane 0 is for the mask, lane i + 1 for field i."""
-        lanes = 4 if n_fields < 4 else 8 * (n_fields // 8 + 1)
-        return np.zeros((self.mask.shape[0], self.stride, lanes), dtype)
+    def steps(self, moves: Moves) -> Ints:
+        """The rows and columns to move by."""
+        if moves.wrapped:
+            shape = np.array(self.mask.shape)
+            return np.asarray(np.rint(moves.offsets * shape / 2).astype(np.int64) % shape)
+        return np.asarray(np.rint(moves.offsets * self.reach), np.int64)
 
-    def steps(self, shifts: Floats) -> Ints:
-        """Rows and columns to move by, from shifts in the unit disc, with no shift put first."""
-        return np.asarray(np.rint(np.vstack([(0, 0), shifts]) * self.reach), np.int64)
+    def ground(self, moves: Moves) -> Ground:
+        """What kernels need to `land` cells."""
+        return Ground(self.owners, self.mask.shape[0], self.mask.shape[1], moves.wrapped)
+
+    def in_place(self) -> tuple[Ground, Ints, Ints, Ints]:
+        """A ground, rows, columns and one step, by which each cell reads its own values."""
+        n = len(self.rows)
+        ground = Ground(np.arange(n + 1, dtype=np.int32), 1, n, False)
+        return ground, np.zeros(n, np.int64), np.arange(n), np.zeros((1, 2), np.int64)
 
 
-def draw_shifts(n: int, rng: np.random.Generator, *, short: bool = False) -> Floats:
-    """Points uniform in the unit disc, in opposite pairs, so that neither type is the mover.
+@inlined
+def land(ground: Ground, row: int, column: int, down: Ints, across: Ints, owners: Array) -> None:
+    """For each step, write the owner of the pixel on which a cell lands."""
+    n_rows = ground.n_rows
+    n_columns = ground.n_columns
+    beyond = n_rows * n_columns
+    if not ground.wrapped:
+        for k in range(len(down)):
+            i = row + down[k]
+            j = column + across[k]
+            inside = (np.uint64(i) < np.uint64(n_rows)) & (np.uint64(j) < np.uint64(n_columns))
+            owners[k] = ground.owners[np.uint64(i * n_columns + j if inside else beyond)]
+        return
+    nobody = ground.owners[beyond]
+    for k in range(len(down)):
+        i = row
+        j = column
+        owner = nobody
+        while owner == nobody:  # at worst it comes round to its own pixel
+            i += down[k]
+            j += across[k]
+            i -= n_rows * (i >= n_rows)
+            j -= n_columns * (j >= n_columns)
+            owner = ground.owners[np.uint64(i * n_columns + j)]
+        owners[k] = owner
 
-    One image needs long shifts for enough independent draws. A cohort has its patients for that,
-    and takes `short` ones, half as long, which leave more of any image-wide trend in the null.
+
+@kernel
+def _nearest_cells(mask: Bools, down: Floats, across: Floats, owning: Bools) -> Array:
+    """Cells bid for the pixels around them, and the few pixels left take a neighbour's owner.
+
+    A bid holds a rounded squared distance above the cell's number, so that ties are stable.
     """
-    area, turn = rng.random((2, (n + 1) // 2))
-    area *= 0.25 if short else 1
-    points = np.sqrt(area) * np.stack([np.sin(math.tau * turn), np.cos(math.tau * turn)])
-    return np.stack([points.T, -points.T], axis=1).reshape(-1, 2)[:n]
+    n_rows, n_columns = mask.shape
+    width = n_columns + 2 * _BID_REACH
+    bids = np.full((n_rows + 2 * _BID_REACH) * width, _NO_BID)
+    for cell in np.flatnonzero(owning):
+        row = int(down[cell])
+        column = int(across[cell])
+        for i in range(row, row + 2 * _BID_REACH + 1):
+            for j in range(column, column + 2 * _BID_REACH + 1):
+                bid = _bid(cell, down, across, i - _BID_REACH, j - _BID_REACH)
+                bids[np.uint64(i * width + j)] = min(bids[np.uint64(i * width + j)], bid)
+    rows, columns = np.nonzero(mask)
+    places = (rows + _BID_REACH) * width + columns + _BID_REACH
+    left = np.flatnonzero(bids[places] == _NO_BID)
+    for order in (left, left[::-1].copy(), left):
+        for pixel in order:
+            at = places[pixel]
+            for offset in (-width, -1, 1, width):
+                rival = bids[at + offset]
+                if rival != _NO_BID:
+                    bid = _bid(rival & _CELL_BITS, down, across, rows[pixel], columns[pixel])
+                    bids[at] = min(bids[at], bid)
+    owners = np.full(n_rows * n_columns + 1, len(down), np.int32)
+    anyone = np.argmax(owning)  # for an island of tissue with no owning cell
+    for pixel in range(len(places)):
+        bid = bids[places[pixel]]
+        owner = anyone if bid == _NO_BID else bid & _CELL_BITS
+        owners[rows[pixel] * n_columns + columns[pixel]] = owner
+    return owners
 
 
-def as_records(fields: Array) -> Array:
-    """As one record, a pixel's lanes are copied by a single instruction."""
-    return fields.reshape(-1).view([("lanes", np.uint8, (fields.shape[-1],))])
-
-
-def shifted_sums(
-    frame: ShiftFrame, fields: Array, groups: Ints, n_groups: int, shifts: Floats
-) -> tuple[Ints, Ints]:
-    """For no shift and then each shift: sums of the fields, and of their squares, by group.
-
-    `fields` are bytes laid out by `blank_fields`: 1 on tissue in lane 0, and 0 off it in all
-    lanes. The results have shape (1 + shifts, groups, lanes), and are exact.
-    """
-    steps = frame.steps(shifts)
-    band = max(1, int(frame.reach / 4))
-    visit = np.argsort(steps[:, 0] // band * frame.stride * 2 + steps[:, 1], kind="stable")
-    offsets = (steps[:, 0] * frame.stride + steps[:, 1])[visit]
-    tiles_across = frame.stride // _TILE + 1
-    tiles = frame.rows // _TILE * tiles_across + frame.columns // _TILE
-    places, starts = _sort_into_runs(frame.places, tiles * n_groups + groups)
-
-    pixels, lanes = as_records(fields), fields.shape[-1]
-    sums, squares = np.zeros((2, len(steps), n_groups, lanes), np.int64)
-
-    def work(i: int, j: int) -> None:
-        _accumulate(pixels, places, starts, offsets[i:j], visit[i:j], sums, squares)
-
-    over_threads(work, len(steps), len(places))
-    return sums, squares
+@inlined
+def _bid(cell: int, down: Floats, across: Floats, row: int, column: int) -> int:
+    square = (down[cell] - row - 0.5) ** 2 + (across[cell] - column - 0.5) ** 2
+    return (int(square * 64) << 32) + cell
 
 
 @kernel
 def _longest_shift(mask: Bools, rows: Ints, columns: Ints, least: float) -> float:
     reach = 1.0
     while True:
-        trial, total, worst = reach * (1.4 if reach < 8 else 1.09), 0, len(rows)
+        trial = reach * (1.4 if reach < 8 else 1.09)
+        total = 0
+        worst = len(rows)
         for direction in _DIRECTIONS:
-            down, across = round(trial * direction.imag), round(trial * direction.real)
+            down = round(trial * direction.imag)
+            across = round(trial * direction.real)
             kept = 0
             for i in range(len(rows)):
-                row, column = rows[i] + down, columns[i] + across
+                row = rows[i] + down
+                column = columns[i] + across
                 if 0 <= row < mask.shape[0] and 0 <= column < mask.shape[1]:
                     kept += mask[np.uint64(row), np.uint64(column)]
-            total, worst = total + kept, min(worst, kept)
+            total += kept
+            worst = min(worst, kept)
         too_few = trial > least and total < _KEPT_AT_RIM * len(rows) * len(_DIRECTIONS)
         if too_few or worst < _LEAST_KEPT * len(rows):
             return reach
         reach = trial
-
-
-@kernel
-def _sort_into_runs(places: Ints, keys: Ints) -> tuple[Ints, Ints]:
-    """A counting sort. The places with key k are `sorted[starts[k]:starts[k + 1]]`."""
-    n_keys = 0
-    for key in keys:
-        n_keys = max(n_keys, key + 1)
-    starts = np.zeros(n_keys + 2, np.int64)
-    for key in keys:
-        starts[key + 2] += 1
-    for key in range(n_keys):
-        starts[key + 2] += starts[key + 1]
-    result = np.empty(len(places), np.int64)
-    for i in range(len(places)):
-        result[starts[keys[i] + 1]] = places[i]
-        starts[keys[i] + 1] += 1
-    return result, starts[:-1]
-
-
-@kernel
-def _accumulate(
-    pixels: Array, places: Ints, starts: Ints, offsets: Ints, slots: Ints, sums: Ints, squares: Ints
-) -> None:
-    """Gather four cells under a block of shifts, then add them in one long vectorised loop."""
-    n_groups, lanes = sums.shape[1], sums.shape[2]
-    empty = np.uint64(len(pixels) - 1)  # off either end of the raster is clamped to this pixel
-    gathered = np.empty(4 * _SHIFTS_AT_ONCE, pixels.dtype)
-    values = gathered.view(np.uint8).reshape(4, _SHIFTS_AT_ONCE * lanes)
-    one, two, three, four = values[0], values[1], values[2], values[3]
-    run_sums = np.zeros(_SHIFTS_AT_ONCE * lanes, np.int32)
-    run_squares = np.zeros(_SHIFTS_AT_ONCE * lanes, np.int32)
-    for tile in range(0, len(starts) - 1, n_groups):
-        for first in range(0, len(offsets), _SHIFTS_AT_ONCE):
-            block = offsets[first : first + _SHIFTS_AT_ONCE]
-            for run in range(tile, min(tile + n_groups, len(starts) - 1)):
-                for start in range(starts[run], starts[run + 1], _LONGEST_RUN):
-                    stop = min(start + _LONGEST_RUN, starts[run + 1])
-                    for i in range(start, stop, 4):
-                        for cell in range(4):
-                            place = places[i + cell] if i + cell < stop else -(1 << 60)
-                            for k in range(len(block)):
-                                pixel = min(np.uint64(place + block[k]), empty)
-                                gathered[np.uint64(cell * _SHIFTS_AT_ONCE + k)] = pixels[pixel]
-                        for k in range(len(block) * lanes):
-                            p, q = np.int32(one[k]), np.int32(two[k])
-                            r, s = np.int32(three[k]), np.int32(four[k])
-                            run_sums[k] += p + q + r + s
-                            run_squares[k] += p * p + q * q + r * r + s * s
-                    for k in range(len(block)):
-                        slot, group = np.uint64(slots[first + k]), np.uint64(run - tile)
-                        for lane in range(lanes):
-                            at = np.uint64(k * lanes + lane)
-                            sums[slot, group, lane] += run_sums[at]
-                            squares[slot, group, lane] += run_squares[at]
-                            run_sums[at] = run_squares[at] = 0

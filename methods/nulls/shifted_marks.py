@@ -1,125 +1,112 @@
-"""The shift null for continuous marks: are cells' values correlated with a smooth field?"""
+"""The shift null for continuous marks: are cells' values correlated with a field?"""
 
 import numpy as np
-from scipy import ndimage
 
 from ...tissue.arrays import Array, Floats, Ints
 from ...tissue.compiled import kernel, over_threads
-from .shift_frames import ShiftFrame, as_records
+from .byte_fields import SHIFTS_AT_ONCE, as_bytes
+from .shift_frames import Ground, Moves, ShiftFrame, land
 
-_SHIFTS_AT_ONCE = 64
 _LONGEST_RUN = 256  # 32-bit sums of marks times bytes cannot overflow in a run this long
 
 
-def nearest_value_fields(frame: ShiftFrame, members: Ints, values: Floats) -> Array:
-    """Bytes for `shifted_covariances`: on each pixel, the values (columns) of its nearest member.
-
-    `values` must lie between 0 and 1.
-    """
-    height, width = frame.mask.shape
-    pixels, place = np.unique(
-        frame.rows[members] * width + frame.columns[members], return_inverse=True
-    )
-    totals = np.zeros((len(pixels), values.shape[1]), np.int64)
-    for column, own in enumerate(values.T):
-        totals[:, column] = np.bincount(place, np.rint(255 * own))
-    owner = np.full(height * width, -1)
-    owner[pixels] = np.arange(len(pixels))
-    owner = owner.reshape(height, width)
-    nearest = ndimage.distance_transform_edt(owner < 0, return_distances=False, return_indices=True)
-    means = (totals // np.bincount(place)[:, None]).astype(np.uint8)
-    fields = frame.blank_fields(values.shape[1])
-    fields[:, :width, 0] = frame.mask
-    fields[:, :width, 1 : 1 + values.shape[1]] = means[owner[*nearest]] * frame.mask[..., None]
-    return fields
-
-
-def shifted_covariances(
-    frame: ShiftFrame, fields: Array, n_fields: int, members: Ints, marks: Floats, shifts: Floats
+def mark_moments(
+    frame: ShiftFrame, fields: Array, members: Ints, marks: Floats, moves: Moves
 ) -> Floats:
-    """Σ (mark − mean)(field − mean) over the members that land on tissue, and its variance if the
-    marks were shuffled. The shape is (2, marks, fields, 1 + shifts); no shift comes first.
+    """Moments (3, marks, fields, 1 + moves), unshifted and then under each move.
 
-    `marks` (members × marks) must be whole numbers within ±2¹⁵, which makes every sum exact.
+    They are Σ (mark − mean)(field − mean) over the members that land on tissue, its variance if
+    the marks were shuffled, and 0. `marks` is members × marks, and a NaN counts as the mean.
     """
-    steps, lanes = frame.steps(shifts), fields.shape[-1]
-    offsets, places = steps[:, 0] * frame.stride + steps[:, 1], frame.places[members]
-    pixels, whole = as_records(fields), np.ones((len(marks), 1 + marks.shape[1]), np.int32)
-    whole[:, 1:] = marks
-    # For each shift, sums over members of 1 and of each mark times each lane, and of squares.
-    sums = np.zeros((len(offsets), whole.shape[1], lanes))
-    field_squares, mark_squares = np.zeros((len(offsets), lanes)), np.zeros(sums.shape[:2])
+    records, field_steps = as_bytes(frame, fields, moves)
+    marks = centred(marks)
+    if moves.detrended:
+        trends = centred(frame.trends[:, members].T)
+        marks = marks - trends @ np.linalg.lstsq(trends, marks, rcond=1e-6)[0]
+    # Whole numbers within ±2¹⁵ make every sum exact.
+    mark_steps = np.maximum(np.abs(marks).max(axis=0), 1e-9) / (2**15 - np.pi)
+    whole = np.ones((len(marks), 1 + marks.shape[1]), np.int32)
+    whole[:, 1:] = np.rint(marks / mark_steps)
+
+    steps = frame.steps(moves)
+    # For each shift: 1 and each mark, times each lane; then a row for the lanes' squares.
+    sums = np.zeros((1 + len(steps), whole.shape[1] + 1, records.itemsize))
+    mark_squares = np.zeros((1 + len(steps), whole.shape[1]))
+    ground, rows, columns, stay = frame.in_place()
+    _add(records, ground, rows[members], columns[members], whole, stay, sums[:1], mark_squares[:1])
+    moved = (records, frame.ground(moves), frame.rows[members], frame.columns[members], whole)
 
     def work(i: int, j: int) -> None:
-        _add(pixels, places, whole, offsets[i:j], sums[i:j], field_squares[i:j], mark_squares[i:j])
+        _add(*moved, steps[i:j], sums[1 + i : 1 + j], mark_squares[1 + i : 1 + j])
 
-    over_threads(work, len(offsets), whole.size * lanes / 10)
-    sums, field_squares = (
-        sums[..., : 1 + n_fields].swapaxes(0, 1),
-        field_squares[:, 1 : 1 + n_fields],
-    )
-    n, field_sum, mark_sum = np.maximum(sums[0, :, :1], 1), sums[0, :, 1:], sums[1:, :, :1]
-    field_spread = field_squares - field_sum**2 / n
-    mark_spread = mark_squares.T[1:, :, None] - mark_sum * (mark_sum / n)
-    covariance = sums[1:, :, 1:] - mark_sum * field_sum / n
-    variance = mark_spread * field_spread / np.maximum(n - 1, 1)
-    return np.stack([covariance, variance]).swapaxes(2, 3)
+    over_threads(work, len(steps), whole.size * records.itemsize / 10)
+    unmoved = 1 + np.flatnonzero(~steps.any(axis=1))
+    sums[unmoved] = sums[0]
+    mark_squares[unmoved] = mark_squares[0]
+
+    sums = sums[..., : 1 + len(field_steps)].transpose(1, 2, 0)
+    n = np.maximum(sums[0, 0], 1)
+    field_sum = sums[0, 1:]
+    mark_sum = sums[1:-1, :1]
+    field_spread = sums[-1, 1:] - field_sum**2 / n
+    mark_spread = mark_squares.T[1:, None] - mark_sum * (mark_sum / n)
+    units = np.outer(mark_steps, field_steps)[..., None]
+    covariance = units * (sums[1:-1, 1:] - mark_sum * field_sum / n)
+    variance = units**2 * mark_spread * field_spread / np.maximum(n - 1, 1)
+    return np.stack([covariance, variance, np.zeros_like(variance)])
+
+
+def centred(values: Floats) -> Floats:
+    """Each column less its mean, with 0 for NaN. A constant column is exactly 0."""
+    known = ~np.isnan(values)
+    centre = np.where(known, values, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    rest = np.where(known, values - centre, 0)
+    return np.asarray(rest * (np.abs(rest).max(axis=0) > 1e-12 * np.abs(centre)))
 
 
 @kernel
 def _add(
-    pixels: Array,
-    places: Ints,
+    records: Array,
+    ground: Ground,
+    rows: Ints,
+    columns: Ints,
     marks: Array,
-    offsets: Ints,
+    steps: Ints,
     sums: Floats,
-    field_squares: Floats,
     mark_squares: Floats,
 ) -> None:
-    """Gather a member's pixels under a block of shifts, then add them in long vectorised loops."""
-    n_marks, lanes, empty = sums.shape[1], sums.shape[2], np.uint64(len(pixels) - 1)
-    gathered = np.empty(_SHIFTS_AT_ONCE, pixels.dtype)
-    values, on_tissue = gathered.view(np.uint8), np.zeros(_SHIFTS_AT_ONCE)
-    run = np.zeros((n_marks + 1, _SHIFTS_AT_ONCE * lanes), np.int32)
-    for first in range(0, len(offsets), _SHIFTS_AT_ONCE):
-        block = offsets[first : first + _SHIFTS_AT_ONCE]
-        squares = np.zeros((n_marks, _SHIFTS_AT_ONCE))
-        for start in range(0, len(places), _LONGEST_RUN):
-            for i in range(start, min(start + _LONGEST_RUN, len(places))):
-                for k in range(len(block)):
-                    gathered[k] = pixels[min(np.uint64(places[i] + block[k]), empty)]
-                for k in range(len(block)):
-                    on_tissue[k] = values[np.uint64(k * lanes)]
-                for k in range(len(values)):
+    """Gather what a member reads under a block of shifts, then add it in long vectorised loops."""
+    n_marks = marks.shape[1]
+    lanes = sums.shape[2]
+    gathered = np.empty(SHIFTS_AT_ONCE, records.dtype)
+    values = gathered.view(np.uint8)
+    owners = np.empty(SHIFTS_AT_ONCE, np.int32)
+    on_tissue = np.zeros(SHIFTS_AT_ONCE)
+    run = np.zeros((n_marks + 1, SHIFTS_AT_ONCE * lanes), np.int32)
+    for first in range(0, len(steps), SHIFTS_AT_ONCE):
+        down = steps[first : first + SHIFTS_AT_ONCE, 0].copy()
+        across = steps[first : first + SHIFTS_AT_ONCE, 1].copy()
+        squares = np.zeros((n_marks, SHIFTS_AT_ONCE))
+        for start in range(0, len(rows), _LONGEST_RUN):
+            for i in range(start, min(start + _LONGEST_RUN, len(rows))):
+                land(ground, rows[i], columns[i], down, across, owners)
+                for k in range(len(down)):
+                    gathered[k] = records[np.uint64(owners[k])]
+                    on_tissue[k] = owners[k] != len(records) - 1
+                for k in range(len(down) * lanes):
                     run[n_marks, k] += np.int32(values[k]) * np.int32(values[k])
                 for m in range(n_marks):
-                    mark, square = marks[i, m], float(marks[i, m]) ** 2
-                    for k in range(len(values)):
+                    mark = marks[i, m]
+                    square = float(mark) ** 2
+                    for k in range(len(down) * lanes):
                         run[m, k] += mark * np.int32(values[k])
-                    for k in range(_SHIFTS_AT_ONCE):
+                    for k in range(len(down)):
                         squares[m, k] += square * on_tissue[k]
-            for k in range(len(block)):
-                for lane in range(lanes):
-                    field_squares[first + k, lane] += run[n_marks, k * lanes + lane]
-                    for m in range(n_marks):
+            for k in range(len(down)):
+                for m in range(n_marks + 1):
+                    for lane in range(lanes):
                         sums[first + k, m, lane] += run[m, k * lanes + lane]
             run[:] = 0
-        for k in range(len(block)):
+        for k in range(len(down)):
             for m in range(n_marks):
                 mark_squares[first + k, m] = squares[m, k]
-
-
-def z_scores(moments: Floats) -> Floats:
-    """Scores from `shifted_covariances`, perhaps summed over pieces; 0 where nothing varies."""
-    covariance, variance = moments
-    return np.asarray(covariance / np.sqrt(np.where(variance > 0, variance, np.inf)))
-
-
-def whole_marks(values: Floats) -> Floats:
-    """Each column centred and rounded to whole numbers within ±2¹⁵. NaN becomes the mean, 0."""
-    known = ~np.isnan(values)
-    centre = np.where(known, values, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
-    centred = np.where(known, values - centre, 0)
-    largest = np.abs(centred).max(axis=0)
-    constant = largest <= 1e-12 * np.abs(centre)
-    return np.asarray(np.rint(centred * (2**15 - np.pi) / np.where(constant, np.inf, largest)))

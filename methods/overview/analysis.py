@@ -196,11 +196,11 @@ def _groups(result: Analysis) -> None:
         _need(len(sizes) <= 10, f"{column!r} has {len(sizes)} values, and groups may have ten.")
         for pair in itertools.combinations(sizes.index[sizes >= 2], 2):
             tables = [compare_groups(result.features.reindex(labels.index), labels, contrast=pair)]
-            if len(result.cells.types) > 2:
-                both = compare_colocalisation(
-                    result.cells, labels, radius=result.radius, contrast=pair
+            if len(result.cells.types) > 1:
+                options: dict[str, Any] = {"radius": result.radius, "rng": result.seed}
+                tables.append(
+                    compare_colocalisation(result.cells, labels, contrast=pair, **options)
                 )
-                tables.append(both[~both[["a", "b"]].apply(frozenset, axis=1).duplicated()])
             for own, table in zip(found.values(), tables, strict=False):
                 means = {f"mean_{pair[0]}": "mean_first", f"mean_{pair[1]}": "mean_second"}
                 names = {"column": column, "first": pair[0], "second": pair[1]}

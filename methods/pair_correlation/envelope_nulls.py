@@ -1,143 +1,87 @@
 """Null draws of whole curves: shifts for the default, and random labels."""
 
-import functools
 import math
 from collections.abc import Hashable
 
 import numpy as np
 
-from ...tissue.arrays import Array, Floats, Ints
+from ...tissue.arrays import Array, Bools, Floats, Ints
 from ...tissue.cells import Cells
 from ...tissue.compiled import kernel
-from ..colocalisation.fields import Influence, anchor_fields, annulus
-from ..colocalisation.label_shift import (
-    ShiftedPiece,
-    crowding,
-    informative,
-    reliability,
-    shift_scores,
-)
-from ..colocalisation.pair_counts import count_pairs
-from ..inference.patients import across_patients, is_cohort
-from ..inference.resampling import Draws, Evidence
-from ..nulls.labels import SUBSETS_AT_ONCE, draw_seeds, shuffle
-from ..nulls.pieces import Piece, by_patient
-from ..nulls.shift_frames import ShiftFrame, draw_shifts
-from ..nulls.shifted_marks import shifted_covariances, whole_marks, z_scores
+from ..colocalisation.fields import Influence, annulus, measure_fields
+from ..colocalisation.folds import Folds
+from ..inference.correlations import Marked, correlations
+from ..inference.effects import Effect
+from ..inference.families import Family
+from ..nulls.permutation import SUBSETS_AT_ONCE, draw_seeds, shuffle
+from ..nulls.pieces import Piece
+from ..nulls.shifted_marks import centred
 from .close_pairs import Pairs, over_pairs
 from .k_function import members, window_of
 from .pcf import Weighting, exposures
 from .rings import rings_of
 
-_CROWDING_RADII = 4
-_CLEAR_OF_CONTACT = 1.4  # nearer than this many contact distances, only cells' bodies are seen
 
-
-def _scales(
-    pieces: list[Piece], radii: Floats, width: float | None
-) -> tuple[list[ShiftFrame], list[tuple[float, Influence]]]:
-    """One frame for each piece, so that all radii share its shifts; each ring's reach and shape."""
-    outer = radii + (width or 0)
-    finest = min(outer[outer > 0][0], 2 * (width or np.inf))
-    frames = [ShiftFrame.around(piece.index, max(finest, outer[-1] / 5)) for piece in pieces]
+def _rings(radii: Floats, width: float | None) -> list[tuple[float, Influence]]:
+    """Each ring's outer radius and its shape. A disc of radius 0 holds only coincident cells."""
+    outer = np.maximum(radii + (width or 0), 1e-9 * radii[-1])
     inner = radii / outer if width else np.zeros(len(radii))
-    return frames, [
-        (float(r), annulus(round(float(i), 9))) for r, i in zip(outer, inner, strict=True)
-    ]
+    return [(float(r), annulus(float(share))) for r, share in zip(outer, inner, strict=True)]
+
+
+def ring_folds(
+    cells: Cells, pieces: list[Piece], radii: Floats, width: float | None, reference: Bools | None
+) -> Folds:
+    """Tissue with one frame for each piece, so that all rings share its shifts."""
+    outer = radii + (width or 0)
+    finest = max(min(outer[outer > 0][0], 2 * (width or np.inf)), outer[-1] / 5)
+    return Folds.of(cells, pieces, float(outer[-1]), reference, finest=float(finest))
 
 
 def shifted_types(
-    pieces: list[Piece],
-    a: int,
-    b: int,
-    radii: Floats,
-    width: float | None,
-    n_draws: int,
-    rng: np.random.Generator,
-) -> Evidence:
-    """The two-way label shift, with a test for each ring."""
-    (frames, scales), patients = _scales(pieces, radii, width), by_patient(pieces)
-    pair, reaches = np.array([[a, b]]), np.array([reach for reach, _ in scales])
-    # Crowding weakens with distance, so that at a smaller radius is a safe stand-in.
-    levels = np.geomspace(
-        max(reaches[reaches > 0][0], reaches[-1] / 16), reaches[-1], _CROWDING_RADII
-    )
-    counts = [count_pairs(pieces, float(level)) for level in levels]
-    room = [crowding(each, pair) for each in counts]
-    nearest = np.maximum(np.searchsorted(levels, reaches * (1 + 1e-9)) - 1, 0)
-    contacts = np.array([frame.contact for frame in frames])
-    usable = informative(counts[-1], *pair.T) & (reaches > _CLEAR_OF_CONTACT * contacts[:, None])
-
-    def draw(own: list[int], tests: Ints, n: int) -> Draws:
-        shifts = draw_shifts(n, rng, short=is_cohort(weights))
-        parts = [
-            shift_scores(
-                [
-                    ShiftedPiece(pieces[i], frames[i], usable[i, [t]], room[nearest[t]][i])
-                    for i in own
-                ],
-                pair,
-                scales[t][0],
-                scales[t][1],
-                shifts,
-            )
-            for t in tests.tolist()
-        ]
-        return Draws(
-            *(
-                np.concatenate(each)
-                for each in zip(*((p.upper, p.lower, p.null) for p in parts), strict=True)
-            )
-        )
-
-    expected = usable * counts[-1].expected[:, a, b, None] * (reaches / reaches[-1]) ** 2
-    weights = np.array([reliability(expected[own].mean(axis=0)) for own in patients])
-    return across_patients(
-        [functools.partial(draw, own) for own in patients], weights, n_draws, ways=2
-    )
+    folds: Folds, a: int, b: int, radii: Floats, width: float | None, about: str | None
+) -> tuple[Family, Effect, Ints]:
+    """The fold of a around b in each ring."""
+    pair = np.array([a]), np.array([b])
+    rings = [folds.at(*ring).tests(*pair, about) for ring in _rings(radii, width)]
+    families, effects, n_cells = zip(*rings, strict=True)
+    return Family.joined(families), Effect.joined(effects), np.hstack(n_cells)
 
 
 def shifted_marks(
-    pieces: list[Piece],
-    a: int,
-    b: int,
-    weigh: Weighting,
-    radii: Floats,
-    width: float,
-    n_draws: int,
-    rng: np.random.Generator,
-) -> Evidence:
-    """Shift the marked cells over the centres' rings; a test for each ring and target."""
-    (frames, scales), patients = _scales(pieces, radii, width), by_patient(pieces)
+    folds: Folds, a: int, b: int, weigh: Weighting, radii: Floats, width: float | None
+) -> tuple[Family, Effect, Ints]:
+    """For each ring and then target: b's weight at the target, against the a in its ring."""
 
-    def draw(own: list[int], tests: Ints, n: int) -> Draws:
-        # With one way alone there is no slack, and long shifts lose too much of a smooth mark.
-        shifts = draw_shifts(n, rng, short=True)
-        moments = np.zeros((2, len(radii), len(weigh.targets), 1 + n))
-        for piece, frame in ((pieces[i], frames[i]) for i in own):
-            marked = weigh.marked(piece, np.flatnonzero(piece.type_codes == b))
-            if len(marked) > 2 and piece.type_counts[a]:
-                marks = whole_marks(weigh(piece.rows[marked]))
-                for ring, scale in enumerate(scales):
-                    fields = anchor_fields(piece, frame, np.array([a]), *scale)[0]
-                    moments[:, ring] += shifted_covariances(
-                        frame, fields, 1, marked, marks, shifts
-                    )[:, :, 0]
-        return Draws.of(z_scores(moments).reshape(-1, 1 + n)[tests])
+    def measure(piece: Piece) -> Marked | None:
+        own = weigh.marked(piece, np.flatnonzero(piece.type_codes == b))
+        if len(own) == 0 or piece.type_counts[a] == 0:
+            return None
+        marks = centred(weigh(piece.rows[own]))
+        found = [measure_fields(piece, np.array([a]), *ring) for ring in _rings(radii, width)]
+        fields, amounts = (np.hstack(each) for each in zip(*found, strict=True))
+        fields[own] = np.sqrt(amounts[own])  # a marked cell is not its own neighbour
+        seen = centred(fields[own].astype(float))
+        norms = np.outer(np.linalg.norm(marks, axis=0), np.linalg.norm(seen, axis=0))
+        rho = marks.T @ seen / np.where(norms > 0, norms, np.nan)
+        return Marked(own, marks, fields, rho, len(own))
 
-    weights = np.ones((len(patients), len(radii) * len(weigh.targets)))
-    return across_patients([functools.partial(draw, own) for own in patients], weights, n_draws)
+    shape = len(weigh.targets), len(radii)
+    marked = [measure(piece) for piece in folds.pieces]
+    family, effect, n_cells = correlations(folds.pieces, folds.frame_of, marked, shape)
+    order = np.arange(math.prod(shape)).reshape(shape).T.ravel()
+    return family.take(order), effect.take(order), n_cells[:, order]
 
 
 def relabelled_sums(
     cells: Cells,
-    piece: Piece,
     a: int,
     b: int,
     radii: Floats,
     width: float | None,
     n_draws: int,
     rng: np.random.Generator,
+    piece: Piece,
 ) -> Floats:
     """Edge-corrected pair counts (1 + draws × rings): as given, then with labels shuffled."""
     rings, everyone = rings_of(radii, width), np.arange(len(piece.x))
@@ -158,7 +102,6 @@ def relabelled_sums(
 
 def remarked_sums(
     cells: Cells,
-    piece: Piece,
     a: Hashable,
     b: Hashable,
     weigh: Weighting,
@@ -166,6 +109,7 @@ def remarked_sums(
     width: float,
     n_draws: int,
     rng: np.random.Generator,
+    piece: Piece,
 ) -> Floats:
     """The wPCF's numerator (1 + draws × radii × targets): as marked, then with marks shuffled."""
     centres, marked = (

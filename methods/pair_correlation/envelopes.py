@@ -1,7 +1,8 @@
 """One test over all radii, or over a wPCF's whole surface."""
 
 import dataclasses
-from collections.abc import Hashable
+import functools
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -11,46 +12,47 @@ from ...tissue import checks
 from ...tissue.arrays import Floats, Seed
 from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike
-from ..inference.extreme_ranks import rank_envelope
-from ..inference.multiplicity import benjamini_hochberg
-from ..inference.resampling import Alternative, Evidence, check_options
+from ..colocalisation.folds import Reference, chosen_types, reference_setting, reference_types
+from ..colocalisation.wording import against, length_in_words
+from ..inference.effects import Effect
+from ..inference.families import Family
+from ..inference.findings import Assessment, draws_needed, result_fields, weigh
+from ..inference.options import About, Alternative, Options
+from ..inference.resampling import Evidence
 from ..inference.results import TestResult
-from ..nulls.pieces import Piece, Within, prepare
+from ..nulls.pieces import Piece, Within, image_counts, patient_sums, prepare, within_setting
 from .curves import Curve
-from .envelope_nulls import relabelled_sums, remarked_sums, shifted_marks, shifted_types
+from .envelope_nulls import relabelled_sums, remarked_sums, ring_folds, shifted_marks, shifted_types
 from .k_function import cross_k
 from .pcf import MAX_VALUES, Weight, Weighting, cross_pcf, wpcf
 from .rings import check_radii
 
 _NO_ANSWER = (
-    "The curve cannot vary under the null. It needs both types in reach of each other, and a "
-    "third type or a varying mark."
+    "The curve cannot vary under the null. It needs both types in reach of each other, and "
+    "reference cells or a varying mark."
 )
-_NULLS = {
-    (
-        "calibrated",
-        False,
-    ): "Given the tissue's shape and each type's own clustering, where {a} lies "
-    "among the other cells is unrelated to where {b} lies at every radius, or the reverse.",
-    (
-        "calibrated",
-        True,
-    ): "The marks of {b}, which may vary smoothly, are unrelated to where {a} lies.",
-    ("labels", False): "Types are assigned to the cells at random, so no type forms clusters.",
-    (
-        "labels",
-        True,
-    ): "Marks are assigned to the {b} cells at random, so they cannot vary smoothly.",
-}
+_SHIFTED_TYPES = "At every radius, {a} cells are as dense around {b} cells as {reference}."
+_SHIFTED_MARKS = "The marks of {b}, which may vary smoothly, are unrelated to where {a} lies."
+_SHUFFLED_TYPES = "Types are assigned to the cells at random, so no type forms clusters."
+_SHUFFLED_MARKS = "Marks are assigned to the {b} cells at random, so they cannot vary smoothly."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class EnvelopeResult(TestResult):
-    """`observed` leaves the band `lower` to `upper`, anywhere, with chance `alpha` under the null.
+    """The outcome of `envelope_test`: a `TestResult`, with a curve and its band.
 
-    Those three are the function itself under random labels, and the shifts' standard scores by
-    default; `curve` is always the function. `statistic` is the largest departure, in null standard
-    deviations, and `estimate` the radius at which it lies.
+    `statistic` is the largest departure from the null, in its standard deviations, and `estimate`
+    is the effect there. Its interval allows for having picked that point.
+
+    Attributes
+    ----------
+    curve
+        The function itself.
+    observed, lower, upper, alpha
+        Under the null, `observed` leaves the band anywhere with chance `alpha`. It is the function
+        under random labels, a standard score under shifts, and a t-ratio across patients.
+    radius, target
+        Where the largest departure lies. Only a wPCF has a target.
     """
 
     curve: Curve = field(repr=False)
@@ -58,6 +60,8 @@ class EnvelopeResult(TestResult):
     lower: Floats = field(repr=False)
     upper: Floats = field(repr=False)
     alpha: float
+    radius: float
+    target: float
 
     @property
     def outside(self) -> Any:
@@ -79,148 +83,191 @@ def envelope_test(
     targets: Any = None,
     delta: float = 0.2,
     weight: Weight = "triangular",
+    reference: Reference = None,
     within: Within = None,
+    about: About = None,
     alpha: float = 0.05,
     n_resamples: int = 999,
     rng: Seed = None,
 ) -> EnvelopeResult:
     """A global p-value and simultaneous bands, by extreme rank lengths.
 
-    "k", "l" and "pcf" ask whether `b` lies near `a`, or far from it, at any radius. "wpcf" asks
-    whether the `mark` of `b` cells depends on their distance from `a`. `width` is by default the
-    step between radii.
+    Parameters
+    ----------
+    a, b
+        As in `colocalisation_test`, `a` is counted around `b`. For "wpcf", `b` has the marks.
+    radii, width
+        The radii, and for "pcf" and "wpcf" the rings' width. Its default is their least step.
+    statistic
+        "k", "l" and "pcf" ask whether `a` gathers around `b`, or avoids it, at any radius. "wpcf"
+        asks whether the mark of `b` cells depends on their distance from `a`.
+    method
+        The default shifts cells, so it holds when types cluster and marks are smooth. "labels"
+        shuffles the types, or the marks of `b`. A type with itself is always shuffled.
+    mark, targets, delta, weight
+        As in `wpcf`.
+    alpha
+        The level of the band.
+    cells, alternative, reference, within, about, n_resamples, rng
+        As in `colocalisation_test`. They leave `curve` alone.
 
-    The default shifts cells, so it holds when types cluster and marks are smooth. With five
-    patients or more, some radius must also be significant across patients, so the p-value can be
-    larger than the bands suggest. "labels" shuffles the types, or the marks of `b`; a type with
-    itself always gets that null. `within` is as in `colocalisation_test`; it leaves `curve` alone.
+    Returns
+    -------
+    EnvelopeResult
+        `estimate` is log₂ of the fold at `radius`. For marks it is the correlation between a
+        cell's weight at `target` and the root of its count of `a`. Under shuffles it is log₂ of
+        the function over its null mean.
+
+    References
+    ----------
+    Myllymäki, Mrkvička, Grabarnik, Seijo and Hahn (2017). Global envelope tests for spatial
+    processes. doi:10.1111/rssb.12172
+
+    Examples
+    --------
+    >>> from ecotone import methods, simulate
+    >>> cells = simulate.scenario("random", strength=0.5, rng=0)
+    >>> methods.envelope_test(cells, "A", "B", radii=[15, 50, 100], rng=0).radius
+    15.0
     """
     checks.one_of("statistic", statistic, ("k", "l", "pcf", "wpcf"))
-    checks.one_of("method", method, ("calibrated", "labels"))
-    check_options(alternative, n_resamples)
+    options = Options(
+        method, alternative, n_resamples, rng, about, methods=("calibrated", "labels")
+    )
     checks.number("alpha", alpha, 0, 0.5)
-    radii, rng, marked = check_radii(radii), np.random.default_rng(rng), statistic == "wpcf"
+    radii = check_radii(radii)
+    marked = statistic == "wpcf"
     if marked != (mark is not None) or (marked and targets is None):
         raise ValueError('statistic="wpcf" needs mark= and targets=, and no other takes them.')
-    if statistic in ("k", "l"):
-        width, curve = None, cross_k(cells, a, b, radii=radii)
-        curve = dataclasses.replace(curve, name=statistic.upper())
-    else:
-        width = checks.positive(
-            "width", np.diff(radii).min() if width is None and len(radii) > 1 else width
-        )
-        options: dict[str, Any] = {"targets": targets, "delta": delta, "weight": weight}
-        curve = (
-            wpcf(cells, a, b, mark, radii=radii, width=width, **options)
-            if marked
-            else cross_pcf(cells, a, b, radii=radii, width=width)
-        )
+    weighting = {"targets": targets, "delta": delta, "weight": weight}
+    curve = _curve(cells, a, b, statistic, radii, width, mark, weighting)
     checks.whole("radii × targets × n_resamples", curve.values.size * n_resamples, 1, MAX_VALUES)
-    weigh = Weighting.of(cells, mark, targets, delta, weight) if marked else None
-    tissue, pieces = prepare(
-        cells, checks.positive("The largest of radii", radii[-1] + (width or 0))
-    )
+    marks = Weighting.of(cells, mark, targets, delta, weight) if marked else None
+    reach = checks.positive("The largest of radii", radii[-1] + (curve.width or 0))
+    tissue, pieces = prepare(cells, reach, within)
+    options = options.settled(pieces)
     codes = tissue.type_code(a, "a"), tissue.type_code(b, "b")
-    method = "labels" if codes[0] == codes[1] and not marked else method
-    if within is not None:
-        if method == "labels":
-            raise ValueError("within applies only to the default null for two different types.")
-        tissue, pieces = prepare(cells, radii[-1] + (width or 0), within)
-    floor = 0.0
-    if method == "labels":
-        ways = [_relabelled(tissue, pieces, a, b, weigh, curve, n_resamples, rng)]
+    shuffled = method == "labels" or (codes[0] == codes[1] and not marked)
+    if shuffled and within is not None:
+        raise ValueError("within applies only to the default null for two different types.")
+    if (shuffled or marked) and reference is not None:
+        raise ValueError("reference applies only to the default null for two types, with no mark.")
+    settings = options.settings(a=a, b=b, radii=radii.tolist(), width=curve.width)
+    settings |= {"statistic": statistic, "within": within_setting(within)}
+
+    if shuffled:
+        assessed = _shuffled(tissue, pieces, a, b, marks, curve, options)
+        settings["method"] = "labels"
+        null = _SHUFFLED_MARKS if marked else _SHUFFLED_TYPES
     else:
-        if weigh is not None and width is not None:
-            evidence = shifted_marks(pieces, *codes, weigh, radii, width, n_resamples, rng)
+        tested = chosen_types(tissue, [a, b], "a")
+        compared = np.ones_like(tested) if marked else reference_types(tissue, reference, tested)
+        folds = ring_folds(tissue, pieces, radii, curve.width, compared)
+        if marks is None:
+            family, effect, n_cells = shifted_types(
+                folds, *codes, radii, curve.width, options.about
+            )
+            settings["reference"] = reference_setting(tissue, compared, tested)
         else:
-            evidence = shifted_types(pieces, *codes, radii, width, n_resamples, rng)
-        ways, floor = _shifted(evidence, alternative)
-    null = _NULLS[method, marked].format(a=a, b=b)
-    used = {piece.sample for piece in pieces if piece.type_counts[list(codes)].all()}
-    left_out = tuple(name for code, name in enumerate(tissue.samples) if code not in used)
-    result = _result(ways, floor, curve, method, null, alternative, alpha)
-    return dataclasses.replace(result, left_out=left_out)
+            family, effect, n_cells = shifted_marks(folds, *codes, marks, radii, curve.width)
+        assessed = Assessment(weigh(family, options), effect, folds.pieces, n_cells, _NO_ANSWER)
+        null = _SHIFTED_MARKS if marked else _SHIFTED_TYPES
+
+    test, found = assessed.overall(options, alpha)
+    ring, *column = np.unravel_index(test.strongest, curve.values.shape)
+    radius = np.nan if np.isnan(test.pvalue) else float(radii[ring])
+    target = float(curve.targets[0][column[0]]) if column and np.isfinite(radius) else np.nan
+    null = null.format(a=a, b=b, reference=against(settings.get("reference", "others")))
+    sentence = _sentence(tissue, curve, radius, target, settings)
+    return EnvelopeResult(
+        **result_fields(
+            found, test.departures, tissue, assessed.samples(), null, sentence, settings
+        ),
+        curve=curve,
+        observed=test.observed.reshape(curve.values.shape),
+        lower=test.lower.reshape(curve.values.shape),
+        upper=test.upper.reshape(curve.values.shape),
+        alpha=alpha,
+        radius=radius,
+        target=target,
+    )
 
 
-def _relabelled(
+def _curve(
+    cells: CellsLike,
+    a: Hashable,
+    b: Hashable,
+    statistic: str,
+    radii: Floats,
+    width: float | None,
+    mark: Any,
+    weighting: Mapping[str, Any],
+) -> Curve:
+    if statistic in ("k", "l"):
+        return dataclasses.replace(cross_k(cells, a, b, radii=radii), name=statistic.upper())
+    if width is None and len(radii) > 1:
+        width = np.diff(radii).min()
+    width = checks.positive("width", width)
+    if mark is None:
+        return cross_pcf(cells, a, b, radii=radii, width=width)
+    return wpcf(cells, a, b, mark, radii=radii, width=width, **weighting)
+
+
+def _shuffled(
     cells: Cells,
     pieces: list[Piece],
     a: Hashable,
     b: Hashable,
-    weigh: Weighting | None,
+    marks: Weighting | None,
     curve: Curve,
-    n: int,
-    rng: np.random.Generator,
-) -> Floats:
-    radii, width, bottom = curve.radii, curve.width, curve.denominators.sum(axis=0)
-    if weigh is not None and width is not None:
-        tops = (remarked_sums(cells, piece, a, b, weigh, radii, width, n, rng) for piece in pieces)
+    options: Options,
+) -> Assessment:
+    """Under random labels, or random marks."""
+    rng = np.random.default_rng(options.rng)
+    n = draws_needed(options)
+    radii = curve.radii
+    width = curve.width
+    codes = cells.type_code(a), cells.type_code(b)
+    bottom = curve.denominators.sum(axis=0)
+    sums: Callable[[Piece], Floats]
+    if marks is not None and width is not None:
+        sums = functools.partial(remarked_sums, cells, a, b, marks, radii, width, n, rng)
     else:
-        codes = cells.type_code(a), cells.type_code(b)
-        tops = (relabelled_sums(cells, piece, *codes, radii, width, n, rng) for piece in pieces)
+        sums = functools.partial(relabelled_sums, cells, *codes, radii, width, n, rng)
         # Pairs are corrected one by one here, so this g differs slightly from the curve's.
         bottom = bottom * (np.pi * width * (2 * radii + width) if width else 1)
-    return curve.ratio(sum(tops, np.zeros(1)), bottom).reshape(1 + n, -1).T
+    n_cells = np.array([[len(p.x) * p.type_counts[list(codes)].all()] for p in pieces])
+    if options.about == "patients":
+        values = np.array([sums(piece).reshape(1 + n, -1).T for piece in pieces])
+        values = patient_sums(pieces, values) / image_counts(pieces, n_cells > 0)[..., None]
+        evidence = weigh(Family.of_draws(values), options)
+    else:
+        total = sum(map(sums, pieces), np.zeros(1))
+        values = total.reshape(1, 1 + n, -1).swapaxes(1, 2)
+        draws = curve.ratio(total, bottom).reshape(1 + n, -1).T[:, None]
+        evidence = Evidence(draws, np.zeros((2, len(draws), 1)))
+    null = values[..., 1:]
+    effect = Effect(values[:, None, :, 0], null.mean(axis=-1)[:, None], null.var(axis=-1))
+    return Assessment(evidence, effect, pieces, n_cells, _NO_ANSWER)
 
 
-def _shifted(evidence: Evidence, alternative: str) -> tuple[list[Floats], float]:
-    """Each way's curves, and the least p-value that a cohort's patients allow (by Simes' rule)."""
-    first, pvalues = evidence.first, evidence.pvalues(alternative)
-    # A low score counts only as far as it stays low after the allowance for crowding.
-    observed = {"greater": first.upper, "less": first.lower}.get(
-        alternative, np.maximum(first.upper, np.minimum(first.lower, 0))
-    )
-    curves = np.concatenate([observed[..., None], first.null], axis=-1)
-    curves[np.isnan(pvalues)] = np.nan
-    many = ~evidence.resampled & ~np.isnan(pvalues)
-    if many.any():
-        curves[~many] = np.nan
-    floor = float(benjamini_hochberg(pvalues[many]).min()) if many.any() else 0.0
-    return list(curves.swapaxes(0, 1)), floor
-
-
-def _result(
-    ways: list[Floats],
-    floor: float,
-    curve: Curve,
-    method: str,
-    null: str,
-    alternative: str,
-    alpha: float,
-) -> EnvelopeResult:
-    known = ~np.isnan(ways[0]).any(axis=1)
-    varies = known & (
-        np.ptp(np.nan_to_num(ways), axis=2) > 1e-12 * np.abs(np.nan_to_num(ways)).max(axis=2)
-    ).all(axis=0)
-    radius: Any = np.nan
-    pvalue = statistic = np.nan
-    lower, upper, observed = np.tile(ways[0][:, 0], (3, 1))
-    departures = np.empty(0)
-    if varies.any():
-        tests = [rank_envelope(curves[varies], alternative, alpha) for curves in ways]
-        way = int(np.argmax([test[0] for test in tests]))
-        curves = ways[way][varies]
-        pvalue, lower[varies], upper[varies] = tests[way]
-        observed[varies] = curves[:, 0]
-        z = (curves - curves.mean(axis=1, keepdims=True)) / curves.std(axis=1, keepdims=True)
-        z = {"greater": z, "less": -z}.get(alternative, np.abs(z))
-        statistic, departures = z[:, 0].max(), z[:, 1:].max(axis=0)
-        radius = curve.radii[
-            np.unravel_index(np.flatnonzero(varies)[z[:, 0].argmax()], curve.values.shape)[0]
-        ]
-    observed, lower, upper = (each.reshape(curve.values.shape) for each in (observed, lower, upper))
-    return EnvelopeResult(
-        statistic=float(statistic),
-        pvalue=float(np.maximum(pvalue, floor)),
-        estimate=float(radius),
-        null_distribution=departures,
-        method=method,
-        null=null,
-        alternative=alternative,
-        reason="" if varies.any() else _NO_ANSWER,
-        curve=curve,
-        observed=observed,
-        lower=lower,
-        upper=upper,
-        alpha=alpha,
-    )
+def _sentence(
+    cells: Cells, curve: Curve, radius: float, target: float, settings: Mapping[str, Any]
+) -> str:
+    a = settings["a"]
+    b = settings["b"]
+    near = f"within {length_in_words(cells, radius)} of"
+    if curve.width:
+        near = f"{radius:g} to {length_in_words(cells, radius + curve.width)} from"
+    if settings["method"] == "labels":
+        marks = "" if np.isnan(target) else f" with marks near {target:g}"
+        words = f"{a} cells lie {near} {b} cells{marks} <fold> times as often <folds> as by chance"
+    elif np.isnan(target):
+        compared = against(settings["reference"])
+        words = f"{a} cells are <fold> times as dense <folds> {near} {b} cells as {compared}"
+    else:
+        words = (
+            f"having a mark near {target:g} has a correlation of <estimate> <interval> with the "
+            f"{a} cells {near} a {b} cell"
+        )
+    return f"At the largest departure, {words}"

@@ -15,7 +15,7 @@ from ...tissue.compiled import inlined, kernel, over_threads
 from ...tissue.convert import CellsLike, row_labels
 from ...tissue.spatial.neighbours import PointIndex, count_neighbours, find_neighbours, index_points
 from ...tissue.spatial.windows import Bounds, Window
-from ..inference.resampling import Method
+from ..inference.options import Method
 from ..nulls.pieces import Piece, prepare
 from .boundary import disc_areas
 from .curves import Curve, pool

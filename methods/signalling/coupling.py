@@ -1,69 +1,115 @@
 """The two nulls for a ligand and a receptor at the ends of links."""
 
 import functools
+import math
 
 import numpy as np
 
 from ...tissue.arrays import Array, Floats, Ints
 from ...tissue.compiled import kernel, over_threads
-from ..colocalisation.label_shift import reliability
-from ..inference.patients import across_patients
-from ..inference.resampling import Draws, Evidence, pooled_evidence
-from ..nulls.labels import draw_seeds, shuffle
-from ..nulls.pieces import by_patient
-from .autocorrelation import Lags
+from ..inference.effects import Effect
+from ..inference.families import Family, reliability
+from ..inference.findings import Assessment, weigh
+from ..inference.options import Options
+from ..inference.resampling import Evidence
+from ..nulls.permutation import draw_seeds, shuffle
+from ..nulls.pieces import by_patient, image_counts, patient_sums
+from .autocorrelation import Lags, shrink
 from .expression import Expression, Links
 
 _SHUFFLES_PER_SEED = 32
+_NO_ANSWER = "The ligand or the receptor does not vary over enough linked cells."
 
 
 def shuffle_cells(
-    links: list[Links], data: Expression, pairs: Ints, n_draws: int, rng: np.random.Generator
-) -> Evidence:
-    """The default: keep the links, and shuffle each gene in turn among its own type's cells.
+    links: list[Links], data: Expression, pairs: Ints, options: Options
+) -> Assessment:
+    """The default: keep the links, and shuffle a gene among its own type's cells.
 
-    That is exact for genes that vary from cell to cell, however sparse. For smooth genes the
-    observed score is first shrunk by the variance that their smoothness adds.
+    That is exact for genes that vary from cell to cell, however sparse. Smooth genes vary more.
+    Between patients that shows by itself. Within images, each gene is shuffled in turn, and the
+    observed score is first shrunk by the variance that its smoothness adds.
     """
-    patients = [[links[place] for place in own] for own in by_patient([k.piece for k in links])]
+    pieces = [each.piece for each in links]
+    patients = by_patient(pieces)
+    smooth = options.about != "patients"
+    measured = np.stack([_measure(each, data, pairs, smooth) for each in links], axis=1)
+    covariance, norm, *_ = measured
+    variances = measured[2:4]
+    inflations = measured[4:]
+    usable = variances.min(axis=0) > 0
 
-    def draw(own: list[Links], tests: Ints, n: int) -> Draws:
+    def sample(side: int, patient: int, tests: Ints, n: int, seed: int) -> Floats:
         # A patient's pieces share their seeds, so repeating an image adds no evidence.
-        seeds, sums = _seeds(n, rng), np.zeros((len(tests), 2, 1 + n))
-        for each in own:
-            places = [(each.piece.x[cells], each.piece.y[cells]) for cells in each.members]
-            lags = [Lags.of(x, y, each.radius / 1.5) for x, y in places]
-            for test, pair in enumerate(pairs[tests]):
-                values = [data.residuals(each, side, pair[side]) for side in (0, 1)]
-                for side in (0, 1):
-                    weights = data.adjust(each, side, each.partner_sums(side, values[1 - side]))
-                    found = _products(weights, values[side], seeds, n)
-                    found[0] = lags[side].shrink(values[side], weights, each.n_linked(side))
-                    sums[test, side] += found
-        return Draws(sums[..., 0], sums[..., 0], sums[..., 1:])
+        seeds = _seeds(n, np.random.default_rng(seed))
+        moments = np.zeros((3, len(tests), 1 + n))
+        for place in patients[patient]:
+            each = links[place]
+            for slot in np.flatnonzero(usable[place, tests]):
+                test = tests[slot]
+                values = [data.residuals(each, end, pairs[test, end]) for end in (0, 1)]
+                partners = data.adjust(each, side, each.partner_sums(side, values[1 - side]))
+                found = _products(partners, values[side], seeds, n)
+                if smooth:
+                    sd = math.sqrt(variances[side, place, test])
+                    inflation = inflations[side, place, test]
+                    found[0] = sd * shrink(found[0] / sd, inflation, each.n_linked(side))
+                moments[0, slot] += found
+                moments[1, slot] += variances[side, place, test]
+        return moments
 
-    typical = np.array([np.mean([len(each) for each in own]) for own in patients])
-    weights = np.outer(reliability(typical), np.ones(len(pairs)))
-    draws = [functools.partial(draw, own) for own in patients]
-    return across_patients(draws, weights, n_draws, ways=2)
+    n_images = image_counts(pieces, usable)
+    typical = patient_sums(pieces, usable * np.array([[float(len(k))] for k in links])) / n_images
+    weights = 1 / (n_images * np.sqrt(np.where(typical > 0, typical, np.inf)))
+    sides = [functools.partial(sample, side) for side in (0, 1)]
+    family = Family(sides[0], sides, weights, reliability(typical))
+    covariance, norm, variance = (
+        patient_sums(pieces, usable * each)
+        for each in (covariance, norm, (variances * inflations).max(axis=0))
+    )
+    rho = np.clip(covariance / np.maximum(norm, 1e-300), -0.9999, 0.9999)
+    variance /= np.maximum(norm, 1e-150) ** 2
+    effect = Effect.of_means(np.arctanh(rho), variance, np.sqrt(typical), "correlation")
+    n_cells = usable * np.array([[each.n_linked(0) + each.n_linked(1)] for each in links])
+    return Assessment(weigh(family, options), effect, pieces, n_cells, _NO_ANSWER)
 
 
-def shuffle_ends(
-    links: list[Links], data: Expression, pairs: Ints, n_draws: int, rng: np.random.Generator
-) -> Evidence:
+def _measure(links: Links, data: Expression, pairs: Ints, smooth: bool) -> Floats:
+    """For each pair (columns): the covariance over links and what it would be at a correlation of
+    1, its variance with each side shuffled, and what that side's smoothness multiplies this by."""
+    measured = np.ones((6, len(pairs)))
+    places = [(links.piece.x[cells], links.piece.y[cells]) for cells in links.members]
+    lags = [Lags.of(x, y, links.radius / 1.5) for x, y in places if smooth]
+    for test, pair in enumerate(pairs):
+        values = [data.residuals(links, side, pair[side]) for side in (0, 1)]
+        squares = [links.partner_sums(1 - side, values[side] ** 2).sum() for side in (0, 1)]
+        measured[1, test] = math.sqrt(math.prod(squares))
+        for side in (0, 1):
+            partners = data.adjust(links, side, links.partner_sums(side, values[1 - side]))
+            measured[0, test] = (partners * values[side]).sum()
+            measured[2 + side, test] = np.square(values[side]).mean() * np.square(partners).sum()
+            if smooth:
+                measured[4 + side, test] = lags[side].inflation(values[side], partners)
+    return measured
+
+
+def shuffle_ends(links: list[Links], data: Expression, pairs: Ints, options: Options) -> Assessment:
     """Monkeybread's: shuffle the receptor ends among the links."""
+    rng = np.random.default_rng(options.rng)
 
-    def draw(tests: Ints, n: int) -> Draws:
+    def draw(tests: Ints, n: int) -> Floats:
         totals = np.zeros((len(tests), 1 + n))
         for each in links:
             seeds = _seeds(n, rng)
             totals += [_products(*data.roots(each, pair), seeds, n) for pair in pairs[tests]]
-        return Draws.of(totals / max(sum(map(len, links)), 1))
+        return totals[:, None] / sum(map(len, links))
 
-    evidence = pooled_evidence(draw, len(pairs), n_draws)
-    if not links:
-        evidence.tails[:] = np.nan
-    return evidence
+    draws = draw(np.arange(len(pairs)), options.n_resamples)
+    evidence = Evidence.drawn(draws, np.ones(len(pairs), np.bool_), draw)
+    ones = np.ones((1, len(pairs)))
+    effect = Effect.of_means(draws[:, :, 0].T, draws[..., 1:].var(axis=-1).T, ones, "difference")
+    n_cells = np.array([[each.n_linked(0) + each.n_linked(1)] * len(pairs) for each in links])
+    return Assessment(evidence, effect, [each.piece for each in links], n_cells, _NO_ANSWER)
 
 
 def _seeds(n_draws: int, rng: np.random.Generator) -> Array:

@@ -1,27 +1,31 @@
 """Is a ligand in one type's cells high where a receptor is high in their neighbours?"""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...tissue import checks
-from ...tissue.arrays import Array, Floats, Ints, Seed
+from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.convert import CellsLike, aligned
-from ..inference.multiplicity import benjamini_hochberg
-from ..inference.resampling import (
-    Alternative,
-    Evidence,
-    Method,
-    TableOptions,
-)
+from ..colocalisation.wording import length_in_words
+from ..inference.findings import Assessment, Findings, result_fields
+from ..inference.options import About, Alternative, Method, Options
+from ..inference.resampling import choose_tail
 from ..inference.results import TestResult
-from ..nulls.pieces import Within, prepare, region_labels
+from ..nulls.fragments import split_fragments
+from ..nulls.pieces import Piece, Within, prepare, region_labels, within_setting
 from .coupling import shuffle_cells, shuffle_ends
 from .expression import Expression, Links
 
+_NO_LINKS = "No cells of the two types are within the radius."
+_SENTENCES = {
+    "calibrated": "{ligand} in {a} cells has a rank correlation of <estimate> <interval> with "
+    "{receptor} in the {b} cells within {radius}",
+    "published": "{ligand} in {a} cells and {receptor} in the {b} cells within {radius} have a "
+    "score of <estimate> <interval>",
+}
 _NULLS = {
     "calibrated": "Given the cells' places, the depth and any covariates, {ligand} in {a} and "
     "{receptor} in {b} are independent. Each may vary smoothly.",
@@ -42,6 +46,7 @@ def ligand_receptor_test(
     depth: Any = "auto",
     covariates: Any = None,
     within: Within = None,
+    about: About = None,
     n_resamples: int = 999,
     rng: Seed = None,
 ) -> TestResult:
@@ -49,6 +54,8 @@ def ligand_receptor_test(
 
     Parameters
     ----------
+    a, b
+        The types that send and receive.
     ligand, receptor
         Names of columns or of an AnnData's variables, or a value for each cell.
     method
@@ -60,33 +67,43 @@ def ligand_receptor_test(
     covariates
         Names, or a table, of any other factors that both genes may share. A smooth shared factor
         that is left out looks just like signalling.
+    cells, radius, alternative, within, about, n_resamples, rng
+        As in `colocalisation_test`.
 
     Returns
     -------
     TestResult
-        `estimate` is Monkeybread's score: the mean over links of √(ligand × receptor).
+        `estimate` is the correlation over links of the genes' adjusted ranks. For "published" it
+        is Monkeybread's score: the mean over links of √(ligand × receptor).
+
+    Examples
+    --------
+    >>> from ecotone import methods, simulate
+    >>> cells = simulate.scenario("random", rng=0)
+    >>> cells = simulate.add_ligand_receptor(cells, "A", "B", coupling=1, rng=0)
+    >>> result = methods.ligand_receptor_test(cells, "A", "B", "ligand", "receptor", radius=20)
+    >>> result.ci_low > 0
+    True
     """
-    options = TableOptions(method, alternative, n_resamples, 1, rng)
+    options = Options(method, alternative, n_resamples, rng, about)
+    radius = checks.positive("radius", radius)
     data = Expression.read(cells, [ligand, receptor], depth, covariates, method)
+    cells, pieces = prepare(cells, radius, within)
+    options = options.settled(pieces)
+    links = _links(pieces, cells.type_code(a, "a"), cells.type_code(b, "b"), radius, method)
     names = {"ligand": ligand, "receptor": receptor}
     names = {role: gene if np.ndim(gene) == 0 else f"the {role}" for role, gene in names.items()}
-    tests = _Tests.run(cells, a, b, data, np.array([[0, 1]]), radius, within, None, options)
-    pvalue, way = (
-        tests.evidence.pvalues(alternative)[0],
-        tests.evidence.deciding_way(alternative)[0],
-    )
-    answered = not np.isnan(pvalue)
-    return TestResult(
-        statistic=float(tests.evidence.first.upper[0, way]) if answered else np.nan,
-        pvalue=float(pvalue),
-        estimate=float(tests.scores[0]),
-        null_distribution=tests.evidence.first.null[0, way] if answered else np.empty(0),
-        method=method,
-        null=_NULLS[method].format(a=a, b=b, **names),
-        alternative=alternative,
-        reason="" if answered else tests.reason,
-        left_out=tests.left_out,
-    )
+    names = {"a": a, "b": b} | names
+    null = _NULLS[method].format(**names)
+    sentence = _SENTENCES[method].format(**names, radius=length_in_words(cells, radius))
+    settings = names | {"radius": radius, "within": within_setting(within)}
+    if not links:
+        described = (set[int](), null, sentence, options.settings(**settings))
+        return TestResult(
+            **result_fields(Findings.blank(1, _NO_LINKS), np.empty(0), cells, *described)
+        )
+    assessed = _assess(links, data, np.array([[0, 1]]), options)
+    return assessed.result(cells, options, null, sentence, **settings)
 
 
 def ligand_receptor(
@@ -101,88 +118,78 @@ def ligand_receptor(
     alternative: Alternative = "greater",
     depth: Any = "auto",
     covariates: Any = None,
+    about: About = None,
     n_resamples: int = 999,
     fdr: float = 0.05,
     rng: Seed = None,
 ) -> pd.DataFrame:
     """`ligand_receptor_test` for many (ligand, receptor) pairs, with q-values.
 
-    `by` gives niches, as `within` does, each of which gets rows of its own.
+    Parameters
+    ----------
+    pairs
+        The names of each ligand and its receptor.
+    by
+        Niches, as `within` takes them, each of which gets rows of its own.
+    fdr
+        As in `colocalisation`.
+    cells, a, b, radius, method, alternative, depth, covariates, about, n_resamples, rng
+        As in `ligand_receptor_test`.
+
+    Returns
+    -------
+    DataFrame
+        `score` is Monkeybread's, over `n_links`. `estimate` is that of `ligand_receptor_test`, and
+        the rest is as in `colocalisation`.
     """
-    options = TableOptions(method, alternative, n_resamples, fdr, np.random.default_rng(rng))
+    options = Options(method, alternative, n_resamples, rng, about, fdr)
+    radius = checks.positive("radius", radius)
     named = np.asarray(pairs, object)
     if named.ndim != 2 or named.shape[1] != 2 or len(named) == 0:
         raise ValueError(f"pairs must hold (ligand, receptor) pairs, not shape {named.shape}.")
     codes, genes = pd.factorize(named.ravel())
+    codes = codes.reshape(-1, 2)
     data = Expression.read(cells, list(genes), depth, covariates, method)
-    tissue = prepare(cells, None, marks=[by] if isinstance(by, str) else ())[0]
-    niches, names = (
-        (None, [None]) if by is None else region_labels(tissue, aligned(cells, by, "by"), "by")
-    )
-    pvalues, parts = np.full(len(names) * len(named), np.nan), []
-    for code, name in enumerate(names):
-        only = None if niches is None else niches == code
-        tests = _Tests.run(tissue, a, b, data, codes.reshape(-1, 2), radius, only, only, options)
-        rows = code * len(named) + np.arange(len(named))
-        pvalues[rows] = tests.evidence.pvalues(alternative)
-        parts.append((name, tests, rows))
-    for _, tests, rows in parts:
-        pvalues = tests.evidence.table_pvalues(pvalues, rows, rows, alternative, fdr)
-    qvalues = benjamini_hochberg(pvalues)
-    tables = [
-        pd.DataFrame(
-            ({} if by is None else {"niche": [name] * len(named)})
-            | {"ligand": named[:, 0], "receptor": named[:, 1], "n_links": tests.n_links}
-            | {"estimate": tests.scores, "pvalue": pvalues[rows], "qvalue": qvalues[rows]}
-            | {"reason": np.where(np.isnan(pvalues[rows]), tests.reason, "")}
-        )
-        for name, tests, rows in parts
-    ]
-    return pd.concat(tables, ignore_index=True)
+    tissue, pieces = prepare(cells, radius, by)
+    options = options.settled(pieces)
+    types = tissue.type_code(a, "a"), tissue.type_code(b, "b")
+    niches, names = np.zeros(len(tissue), np.int64), list[Hashable]([None])
+    if by is not None:
+        niches, names = region_labels(tissue, aligned(cells, by, "by"), "by")
+    found = Findings.blank(len(names) * len(named), _NO_LINKS)
+    n_links = np.zeros(len(found.pvalue), np.int64)
+    scores = np.full(len(found.pvalue), np.nan)
+    parts = []
+    for niche, rows in enumerate(np.arange(len(scores)).reshape(len(names), -1)):
+        own = [piece for piece in pieces if niches[piece.rows[0]] == niche]
+        if links := _links(own, *types, radius, method):
+            n_links[rows] = sum(map(len, links))
+            scores[rows] = _score_sums(links, data, codes) / n_links[rows]
+            parts.append((rows, assessed := _assess(links, data, codes, options)))
+            found.pvalue[rows] = choose_tail(assessed.evidence.tails.max(axis=-1), alternative)
+    for rows, assessed in parts:
+        found.fill(rows, assessed.findings(options, found.pvalue, rows))
+    columns: dict[str, Any] = {}
+    if by is not None:
+        columns["niche"] = [name for name in names for _ in named]
+    columns["ligand"], columns["receptor"] = np.tile(named, (len(names), 1)).T
+    columns |= {"n_links": n_links, "score": scores}
+    settings = options.settings(a=a, b=b, radius=radius, by=within_setting(by), fdr=fdr)
+    table = found.table(columns, settings, ("positive", "negative"))
+    # A score is never negative, so it has no direction.
+    return table.drop(columns="direction") if method == "published" else table
 
 
-@dataclass(frozen=True)
-class _Tests:
-    evidence: Evidence
-    scores: Floats
-    n_links: int
-    left_out: tuple[Hashable, ...]
+def _links(pieces: list[Piece], a: int, b: int, radius: float, method: str) -> list[Links]:
+    pieces = pieces if method == "published" else split_fragments(pieces, radius)
+    return [each for piece in pieces if len(each := Links.between(piece, a, b, radius))]
 
-    @property
-    def reason(self) -> str:
-        if self.n_links == 0:
-            return "No cells of the two types are within the radius."
-        return "The ligand or the receptor does not vary over enough linked cells."
 
-    @classmethod
-    def run(
-        cls,
-        cells: CellsLike,
-        a: Hashable,
-        b: Hashable,
-        data: Expression,
-        pairs: Ints,
-        radius: float,
-        within: Within,
-        only: Array | None,
-        options: TableOptions,
-    ) -> "_Tests":
-        radius, rng = checks.positive("radius", radius), np.random.default_rng(options.rng)
-        cells, pieces = prepare(cells, radius, within)
-        codes = cells.type_code(a, "a"), cells.type_code(b, "b")
-        found = [
-            Links.between(p, *codes, radius) for p in pieces if only is None or only[p.rows[0]]
-        ]
-        links = [each for each in found if len(each)]
-        n_links = sum(len(each) for each in links)
-        totals = [
-            sum(np.multiply(*data.roots(each, pair)).sum() for each in links) for pair in pairs
-        ]
-        test = shuffle_ends if options.method == "published" else shuffle_cells
-        used = {each.piece.sample for each in links}
-        return cls(
-            test(links, data, pairs, options.n_resamples, rng),
-            np.array(totals, float) / (n_links or np.nan),
-            n_links,
-            tuple(name for code, name in enumerate(cells.samples) if code not in used),
-        )
+def _assess(links: list[Links], data: Expression, pairs: Ints, options: Options) -> Assessment:
+    test = shuffle_ends if options.method == "published" else shuffle_cells
+    return test(links, data, pairs, options)
+
+
+def _score_sums(links: list[Links], data: Expression, pairs: Ints) -> Floats:
+    sums = [[np.multiply(*data.roots(each, pair)).sum() for each in links] for pair in pairs]
+    return np.asarray(np.sum(sums, axis=1))

@@ -12,9 +12,10 @@ from scipy.spatial import ConvexHull, KDTree
 from ...tissue import checks
 from ...tissue.arrays import Floats, Seed
 from ...tissue.compiled import over_threads
-from ..inference.resampling import Method, check_options, resampling_pvalue
+from ..inference.options import Method, check_options
+from ..inference.resampling import resampling_pvalue
 from ..inference.results import TestResult
-from ..nulls.labels import draw_seeds
+from ..nulls.permutation import draw_seeds
 from .archetypes import check_cloud, find_corners
 from .components import Components, simplex_components
 from .enclosing import barycentric, enclosing_corners

@@ -9,9 +9,10 @@ from scipy import special
 
 from ...tissue import checks
 from ...tissue.arrays import Array, Floats, Ints, Seed
-from ..inference.resampling import SMALLEST_PVALUE, Method, check_options, resampling_pvalue
+from ..inference.options import Method, check_options
+from ..inference.resampling import SMALLEST_PVALUE, resampling_pvalue
 from ..inference.results import TestResult
-from ..nulls.labels import draw_seeds
+from ..nulls.permutation import draw_seeds
 from .risk_sets import MAX_GROUPS, FollowUp, number_groups, shuffled_statistics, statistics
 
 # Below either, the chi-square approximation rejects too often.

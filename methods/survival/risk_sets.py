@@ -7,7 +7,7 @@ import numpy as np
 
 from ...tissue.arrays import Array, Floats, Ints
 from ...tissue.compiled import inlined, kernel
-from ..nulls.labels import shuffle
+from ..nulls.permutation import shuffle
 
 MAX_GROUPS = 100
 # Rows of a result: the chi-square, its degrees of freedom, the log hazard ratio, and the size of

@@ -10,7 +10,8 @@ from ...tissue.arrays import Floats, Seed
 from ...tissue.convert import CellsLike, relabelled
 from ..cohorts.groups import by_patient_name
 from ..inference.multiplicity import benjamini_hochberg
-from ..inference.resampling import MAX_RESAMPLES, Method, TableOptions, resampling_pvalue
+from ..inference.options import MAX_RESAMPLES, Method, Options
+from ..inference.resampling import resampling_pvalue
 from .logrank import logrank_test, sort_patients
 
 _LEAST_SIDE = 0.1  # of the patients, for a searched cut
@@ -46,7 +47,7 @@ def survival_screen(
         ranks. For a best `cut` it is exaggerated by the search.
     """
     checks.one_of("split", split, ("tertiles", "median", "continuous", "best"))
-    TableOptions(method, "greater", n_resamples, fdr, rng)
+    Options(method, "greater", n_resamples, rng, fdr=fdr)
     table, rng = pd.DataFrame(features), np.random.default_rng(rng)
     checks.numbers("features", table, (2,), missing=True)
     table = table.groupby(level=0, sort=False).mean().astype(float)

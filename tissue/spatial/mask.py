@@ -66,6 +66,14 @@ def close_gaps(x: Floats, y: Floats, pixel: float, widest: float) -> list[tuple[
     return knots
 
 
+def without_gaps(x: Floats, y: Floats, pixel: float, widest: float) -> tuple[Floats, Floats]:
+    """The points, after the map of `close_gaps`."""
+    if Raster.around(x, y, pixel, widest).pixel == pixel:
+        return x, y
+    across, down = close_gaps(x, y, pixel, widest)
+    return np.interp(x, *across), np.interp(y, *down)
+
+
 def tissue_mask(raster: Raster, x: Floats, y: Floats, spacing: float) -> Bools:
     """Close the gaps between cells: grow a disc round each, then shrink the union back.
 

@@ -1,0 +1,74 @@
+"""Are cells' marks correlated with fields, within images?"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...tissue.arrays import Array, Floats, Ints
+from ..nulls.pieces import Piece, by_patient, image_counts, patient_sums
+from ..nulls.shift_frames import Moves, ShiftFrame
+from ..nulls.shifted_marks import mark_moments
+from .effects import Effect
+from .families import Family
+
+_CELLS_FOR_HALF_WEIGHT = 50
+
+
+@dataclass(frozen=True)
+class Marked:
+    """One piece's marked cells, their marks, and the fields at all its cells.
+
+    `rho` (marks × fields) is what to estimate, from `n` cells, and NaN where there is none.
+    `spread` says how much each field varies: where it hardly does, there is little to learn.
+    """
+
+    members: Ints
+    marks: Floats
+    fields: Array
+    rho: Floats
+    n: Ints | int
+    spread: Floats | float = 1.0
+
+
+def correlations(
+    pieces: list[Piece],
+    frame_of: Callable[[int], ShiftFrame],
+    marked: Sequence[Marked | None],
+    shape: tuple[int, int],
+) -> tuple[Family, Effect, Ints]:
+    """Tests that run through marks and then fields, their effects, and each piece's cells."""
+    scores, n_cells, spreads = np.zeros((3, len(pieces), *shape))
+    for place, each in enumerate(marked):
+        if each is not None:
+            scores[place] = np.arctanh(np.clip(np.nan_to_num(each.rho), -0.9999, 0.9999))
+            n_cells[place] = each.n * np.isfinite(each.rho) * (np.asarray(each.n) > 3)
+            spreads[place] = each.spread
+    scores, n_cells, spreads = (
+        each.reshape(len(pieces), -1) for each in (scores, n_cells, spreads)
+    )
+    sizes = np.maximum(n_cells - 3, 0)
+    total = np.maximum(patient_sums(pieces, sizes), 1e-300)
+    typical = total / image_counts(pieces, sizes > 0)
+    # Weights depend on the cells and the fields alone, never on a mark's values.
+    weights = np.sqrt(patient_sums(pieces, sizes * spreads) / total)
+    weights *= typical / (typical + _CELLS_FOR_HALF_WEIGHT)
+    means = patient_sums(pieces, sizes * scores) / total
+    patients = by_patient(pieces)
+
+    def moments(patient: int, tests: Ints, moves: Moves) -> Floats:
+        marks, mark = np.unique(tests // shape[1], return_inverse=True)
+        fields, field = np.unique(tests % shape[1], return_inverse=True)
+        found = np.zeros((3, len(tests), 1 + len(moves.offsets)))
+        for place in patients[patient]:
+            usable = sizes[place, tests] > 0
+            if (each := marked[place]) is not None and usable.any():
+                own = (each.fields[:, fields], each.members, each.marks[:, marks])
+                found += (
+                    mark_moments(frame_of(place), *own, moves)[:, mark, field] * usable[:, None]
+                )
+        return found
+
+    family = Family.shifted(moments, weights / total, weights)
+    effect = Effect.of_means(means, 1 / typical, weights, "correlation")
+    return family, effect, n_cells.astype(np.int64)

@@ -1,0 +1,65 @@
+"""A conclusion about the images in hand: their pooled statistic against its pooled null."""
+
+import numpy as np
+
+from ...tissue.arrays import Floats, Ints
+from ...tissue.compiled import kernel
+from .families import Family, Sampler, weighted
+from .resampling import Evidence
+
+
+def in_images(family: Family, n_draws: int, rng: np.random.Generator) -> Evidence:
+    """Evidence whose statistics are standard scores."""
+    n_patients, n_tests = family.weights.shape
+
+    def pooled(sample: Sampler, tests: Ints, n: int, seeds: list[int]) -> Floats:
+        total = np.zeros((3, len(tests), 1 + n))
+        for patient, weights in enumerate(family.weights[:, tests]):
+            if len(own := np.flatnonzero(weights)):
+                moments = sample(patient, tests[own], n, seeds[patient])
+                if len(own) == len(tests) and n_patients == 1:
+                    return moments
+                total[:, own] += weighted(moments, weights[own])
+        return total
+
+    def draw(tests: Ints, n: int) -> tuple[Floats, Floats]:
+        seeds = rng.integers(1 << 63, size=n_patients).tolist()
+        scores = np.empty((len(tests), len(family.within), 1 + n))
+        design_effect = np.ones(len(tests))
+        for way, sample in enumerate(family.within):
+            _standardise(pooled(sample, tests, n, seeds), scores, way, design_effect)
+        return scores, design_effect
+
+    scores, design_effect = draw(np.arange(n_tests), n_draws)
+    answered = family.weights.any(axis=0)
+    return Evidence.drawn(scores, answered, lambda *more: draw(*more)[0], design_effect)
+
+
+@kernel
+def _standardise(moments: Floats, scores: Floats, way: int, design_effect: Floats) -> None:
+    """Each excess over its own standard deviation, which allows for cropped cells.
+
+    A sum cannot fall below 0, where a cropped draw would score higher than the whole image
+    only for being smaller. Shortfalls are therefore scaled as log ratios, and empty sums tie.
+    """
+    for test in range(moments.shape[1]):
+        excess, variance, mean = moments[0, test], moments[1, test], moments[2, test]
+        target = scores[test, way]
+        floor = 1e-12 * variance.max()
+        bounded = mean[0] > 0 and variance[0] > floor
+        lowest = mean[0] / np.sqrt(variance[0])
+        squares = 0.0
+        total = 0.0
+        for k in range(len(excess)):
+            spread = np.sqrt(variance[k]) if variance[k] > floor else np.inf
+            target[k] = excess[k] / spread
+            if bounded and excess[k] <= -mean[k] * (1 - 1e-9):
+                target[k] = -lowest
+            elif bounded and target[k] < 0:
+                exponent = mean[k] / spread / lowest
+                target[k] = lowest * np.expm1(exponent * np.log1p(excess[k] / mean[k]))
+            if k:
+                squares += excess[k] ** 2
+                total += variance[k]
+        if way == 0 and total > 0:
+            design_effect[test] = max(squares / total, 1)

@@ -1,0 +1,47 @@
+"""The null of independent patterns that share one outline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from ...tissue.arrays import Ints
+from ...tissue.cells import Cells
+from ...tissue.spatial.windows import Outline, Rectangle, Window
+from .torus import Torus
+
+
+@dataclass(frozen=True)
+class Shifts(Torus):
+    """The default null of `spatial_test`: each type slides over the tissue as one rigid pattern.
+
+    A cell that lands off the tissue steps on, round the torus, until it is back. Each part of the
+    window that does not touch the rest is its own torus. Every draw therefore has all the cells,
+    the same window and, but for the seams, each type's own clusters.
+
+    Parameters
+    ----------
+    types
+        The types to move, each on its own. The default is all but the most common.
+    marks
+        Marks to move instead of cells. Each cell of `types`, or of any type, then takes them from
+        the one that is nearest to its shifted place.
+
+    Examples
+    --------
+    >>> from ecotone.methods import Shifts
+    >>> print(Shifts(marks="Ki67"))
+    Ki67 and all else are independent patterns in the tissue, which may each form clusters.
+    """
+
+    name = "shift"
+    hypothesis = "independent patterns in the tissue, which may each form clusters"
+
+    def regions(self, image: Cells) -> list[tuple[Window, Ints]]:
+        """The parts of the window, each with its cells' rows."""
+        if isinstance(image.window, Rectangle):
+            return super().regions(image)
+        parts = shapely.get_parts(image.window.polygon)
+        points = shapely.STRtree(shapely.points(image.x, image.y))
+        part, rows = points.query(parts, predicate="intersects")
+        return [(Outline(parts[i]), rows[part == i]) for i in np.unique(part)]
