@@ -14,16 +14,17 @@ from ...tissue.convert import CellsLike, as_cells
 from ...tissue.frames import decode
 from ..colocalisation.all_pairs import all_pairs, pair_blocks
 from ..colocalisation.folds import Folds, Reference, reference_setting, reference_types
+from ..inference.families import expected_pairs
 from ..inference.findings import Findings
 from ..inference.options import Alternative, Options
 from ..inference.patients import DRAWS_PER_PATIENT, patient_scores
 from ..inference.resampling import choose_tail
-from ..nulls.pieces import Within, by_patient, prepare, within_setting
-from .groups import TOO_FEW, Design
+from ..nulls.pieces import Within, by_patient, image_counts, prepare, within_setting
+from .groups import TOO_FEW, Design, Differences
 
-# A patient who is expected to have this many independent pairs gets half the full weight. It
-# bounds the bias of a sparse patient's logarithm, at 1 / (4 √20) of their standard deviation.
-_PAIRS_FOR_HALF_WEIGHT = 20
+# A patient who is expected to have this many pairs in an image gets half the full weight. Below
+# it their pairs count linearly, because the logarithm of a small count is biased.
+_PAIRS_FOR_HALF_WEIGHT = 50
 _ITERATIONS = 30
 
 
@@ -99,9 +100,13 @@ def compare_colocalisation(
     for block in np.unique(blocks):
         rows = np.flatnonzero(blocks == block)
         family, effect, n_cells = folds.tests(a[rows], b[rows], "patients")
-        variance = effect.variance * patient_scores(family, np.random.default_rng(seed))[-1]
-        fit = design.fit(*_log_folds(design, effect.top[:, 0], effect.bottom[:, 0], variance), True)
-        pvalues = choose_tail(fit.tails(), alternative)
+        design_effect = patient_scores(family, np.random.default_rng(seed))[-1]
+        per_image = effect.variance * image_counts(folds.pieces, n_cells > 0)
+        one_pair = np.sqrt(per_image / np.maximum(expected_pairs(family.reliability), 1e-300))
+        own = (effect.top[:, 0], effect.bottom[:, 0], one_pair, effect.variance * design_effect)
+        fit = _difference(design, design.matrix, *own)
+        # Residuals from the fit with no groups are exchangeable between like groups.
+        pvalues = choose_tail(_difference(design, design.matrix[:, 1:], *own).tails(), alternative)
         n_cells *= included[:, None]
         found.fill(rows, Findings.of(pvalues, fit.interval(), folds.pieces, n_cells, TOO_FEW, None))
         for column, mean in zip(means.values(), fit.means.values(), strict=True):
@@ -113,15 +118,14 @@ def compare_colocalisation(
     return found.table(types | means, settings, (f"higher in {first}", f"higher in {second}"))
 
 
-def _log_folds(
-    design: Design, top: Floats, bottom: Floats, variance: Floats
-) -> tuple[Floats, Floats]:
-    """Values for each patient and pair that a linear model can take, and their least variances.
+def _difference(
+    design: Design, model: Floats, top: Floats, bottom: Floats, one_pair: Floats, variance: Floats
+) -> Differences:
+    """The groups' difference in log₂ fold, one step from the fit of the `model`'s columns.
 
-    The model is fitted to (T − B) / (T + B + c), where T and B are the top and bottom of a
-    patient's fold, brought level by the fit. That is nearly half the residual log fold where
-    there are many pairs, and linear in the pairs where there are few. The values are its fit plus
-    its scaled residuals, as log₂.
+    What is fitted is (T − B) / (T + B + c), where T and B are the top and bottom of a patient's
+    fold, brought level by the fit. That is nearly half the residual log fold where there are many
+    pairs, and linear in the pairs where there are few.
     """
     known = (variance > 0) & (top + bottom > 0) & design.included[:, None]
     in_first = design.matrix[:, :1] == 1
@@ -131,10 +135,10 @@ def _log_folds(
         means = [(values * side).sum(axis=0) / np.maximum(side.sum(axis=0), 1) for side in sides]
         return np.asarray(np.maximum(np.where(in_first, *means), 1e-9))
 
-    one_pair = np.where(known, 2 * variance / np.maximum(top + bottom, 1e-300), 1)
+    one_pair = np.where(known, one_pair, 1)
     # Half a pair, shared among all, keeps the fit finite for a group that has none.
     added = one_pair / 2 / np.maximum(known.sum(axis=0), 1)
-    projections = np.linalg.pinv(known.T[:, :, None] * design.matrix)
+    rows = known.T[:, :, None] * model
     fitted = np.zeros_like(top)
     for _ in range(_ITERATIONS):
         above = (top + added) * np.exp(-fitted / 2)
@@ -142,11 +146,15 @@ def _log_folds(
         scale = above + below + 2 * _PAIRS_FOR_HALF_WEIGHT * one_pair
         residuals = known * (above - below) / scale
         slopes = (above + below) / scale / 2
-        steps = np.einsum("tkp,pt->kt", projections, residuals / group_mean(slopes))
-        fitted = np.clip(fitted + design.matrix @ steps, -30, 30)
+        information = np.einsum("tpj,pt,tpk->tjk", rows, slopes, rows, optimize=True)
+        scores = np.einsum("tpk,pt->tk", rows, residuals)
+        steps = np.einsum("tjk,tk->jt", np.linalg.pinv(information, hermitian=True), scores)
+        fitted = np.clip(fitted + model @ steps, -30, 30)
+        if np.abs(steps).max(initial=0) < 1e-9:
+            break
     slope = group_mean(slopes - residuals**2 / 2) * np.log(2)
-    values = fitted / np.log(2) + residuals / slope
-    return np.where(known, values, np.nan), variance / (scale * slope) ** 2
+    values = np.where(known, fitted / np.log(2) + residuals / slope, np.nan)
+    return design.fit(values, variance / (scale * slope) ** 2)
 
 
 def patient_effects(

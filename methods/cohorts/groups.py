@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ...tissue import checks
 from ...tissue.arrays import Bools, Floats
 from ...tissue.frames import encode_with_gaps
+from ..inference.effects import Estimates
 from ..inference.multiplicity import benjamini_hochberg
 from ..inference.options import Alternative, check_options
 from ..inference.resampling import choose_tail
@@ -78,19 +78,15 @@ class Differences:
 
     means: dict[Hashable, Floats]
     n: Floats
-    estimate: Floats
-    se: Floats
-    df: Floats
+    difference: Estimates
 
     def tails(self) -> Floats:
         """Upper and lower tail probabilities."""
-        t = self.estimate / self.se
-        return np.asarray(special.stdtr(self.df, [-t, t]))
+        return self.difference.tails()
 
     def interval(self) -> tuple[Floats, Floats, Floats]:
         """The estimate and its 95% interval."""
-        half_width = special.stdtrit(self.df, 0.975) * self.se
-        return self.estimate, self.estimate - half_width, self.estimate + half_width
+        return self.difference.interval()
 
 
 @dataclass(frozen=True)
@@ -138,6 +134,7 @@ class Design:
         """Regress every column. `least_variances` of the values put a floor under the errors."""
         known = ~np.isnan(values) & self.included[:, None]
         first, second, estimate, se, df = np.full((5, values.shape[1]), np.nan)
+        least_se = np.zeros(values.shape[1])
         patterns, place = np.unique(known, axis=1, return_inverse=True)
         for number, rows in enumerate(patterns.T):
             x, own = self.matrix[rows], np.flatnonzero(place.ravel() == number)
@@ -160,12 +157,12 @@ class Design:
             if cautious:
                 df[own] = np.maximum(df[own] - 1, 0.5)
             if least_variances is not None:
-                variance = np.maximum(
-                    variance, inverse[0] ** 2 @ least_variances[np.ix_(rows, own)]
-                )
+                least_se[own] = np.sqrt(inverse[0] ** 2 @ least_variances[np.ix_(rows, own)])
             se[own] = np.sqrt(variance)
         means = dict(zip(self.names, (first, second), strict=True))
-        return Differences(means, known.sum(axis=0), estimate, se, df)
+        empty = np.zeros(len(df), np.int64)
+        difference = Estimates(estimate, least_se, se, df, empty, "difference")
+        return Differences(means, known.sum(axis=0), difference)
 
 
 def by_patient_name(argument: str, given: Any, patients: list[Hashable]) -> pd.DataFrame:

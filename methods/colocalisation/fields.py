@@ -14,6 +14,9 @@ from ..nulls.pieces import Piece
 # A neighbour at the radius has this share of the weight of one at the centre. Real attraction
 # fades with distance, but on a grid all neighbours may lie at the rim.
 _RIM_WEIGHT = 0.1
+# The field grows as this power of the count, which stops a few dense clusters from deciding a test.
+_POWER = 1 / 3
+_MOST_COUNTED = 4096  # powers of counts are looked up
 _SQUARES = np.linspace(0, 1, 257)
 
 
@@ -23,8 +26,7 @@ class Influence:
 
     `weights` run evenly over (distance / radius)², and nothing nearer than `inner` radii counts.
     The amount is the neighbours' "count", their summed "weight", or whether there is "any". The
-    field is the root of the summed weight, which stops a few dense clusters from deciding a
-    test; for "any" it is the amount.
+    field is their mean weight times the cube root of their count, or for "any", the amount.
     """
 
     weights: Floats
@@ -62,7 +64,8 @@ def measure_fields(
         chosen = chosen[index.order]
     fields, amounts = np.zeros((2, len(columns), len(sources)), np.float32)
     shape = (radius, influence.inner * (1 - TIE_TOLERANCE), influence.weights)
-    modes = (influence.amount == "weight", influence.amount == "any")
+    counts = np.arange(1, len(chosen) + 2.0)[:_MOST_COUNTED]
+    modes = (counts ** (_POWER - 1), influence.amount == "weight", influence.amount == "any")
     work = functools.partial(
         _measure, index, chosen, columns, piece.x, piece.y, *shape, *modes, fields, amounts
     )
@@ -80,6 +83,7 @@ def _measure(
     radius: float,
     inner: float,
     weights: Floats,
+    shrinkage: Floats,
     by_weight: bool,
     at_most_one: bool,
     fields: Array,
@@ -89,7 +93,7 @@ def _measure(
 ) -> None:
     found = np.empty(len(cells) + 1, np.int64)
     sums = np.zeros(fields.shape[1])
-    counts = np.zeros(fields.shape[1])
+    counts = np.zeros(fields.shape[1], np.int64)
     last = len(weights) - 1
     scale = last / radius**2
     for i in range(start, stop):
@@ -100,11 +104,20 @@ def _measure(
                 node = min(int(square), last - 1)
                 below = weights[np.uint64(node)]
                 weight = below + (min(square, last) - node) * (weights[np.uint64(node + 1)] - below)
-                column = np.uint64(columns[np.uint64(cells[j])])
-                sums[column] += weight
-                counts[column] += (weight if by_weight else 1.0) * (cells[j] != i)
+                source = np.uint64(columns[np.uint64(cells[j])])
+                sums[source] += weight
+                counts[source] += 1
         for column in range(len(sums)):
-            fields[i, column] = min(sums[column], 1) if at_most_one else np.sqrt(sums[column])
-            amounts[i, column] = min(counts[column], 1) if at_most_one else counts[column]
+            count = counts[column]
+            itself = (column == columns[i]) & (inner == 0)
+            amount = (sums[column] if by_weight else count) - itself
+            if at_most_one:
+                fields[i, column] = min(count, 1)
+                amounts[i, column] = min(amount, 1)
+            else:
+                looked_up = count <= len(shrinkage)
+                factor = shrinkage[max(count - 1, 0)] if looked_up else count ** (_POWER - 1)
+                fields[i, column] = sums[column] * factor
+                amounts[i, column] = amount
             sums[column] = 0
             counts[column] = 0

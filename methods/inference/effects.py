@@ -131,15 +131,17 @@ class Estimates:
         high = np.where(self.empty > 0, np.inf, self.centre + reach)
         return self._reported(self.centre), self._reported(low), self._reported(high)
 
-    def tails(self, least: float) -> Floats:
-        """p-values for a log₂ ratio above `least` and below −`least`, to match the interval."""
-        beyond = 2 * np.sinh((np.array([[1], [-1]]) * self.centre - least * math.log(2)) / 2)
-        return np.asarray(
-            np.maximum(
-                special.ndtr(-beyond / np.maximum(self.within, 1e-150)),
-                special.stdtr(self.df, -beyond / np.maximum(self.between, 1e-150)),
-            )
-        )
+    def tails(self, least: float = 0.0) -> Floats:
+        """p-values for an effect above `least` and below −`least`, to match the interval."""
+        beyond = np.array([[1], [-1]]) * self.centre
+        if self.scale == "ratio":
+            beyond = 2 * np.sinh((beyond - least * math.log(2)) / 2)
+        else:
+            beyond = beyond - least
+        between = special.stdtr(self.df, -beyond / np.maximum(self.between, 1e-150))
+        within = special.ndtr(-beyond / np.maximum(self.within, 1e-150))
+        # The smaller tail takes the wider error, and the other is its complement.
+        return np.where(beyond > 0, np.maximum(within, between), np.minimum(within, between))
 
     def _reported(self, values: Floats) -> Floats:
         if self.scale == "correlation":

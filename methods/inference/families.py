@@ -123,3 +123,8 @@ def weighted(moments: Floats, weights: Floats) -> Floats:
 def reliability(expected: Floats) -> Floats:
     """A weight up to 1. Scores with hardly a pair to expect would only dilute the others."""
     return np.asarray(np.sqrt(expected / (expected + _PAIRS_FOR_HALF_WEIGHT)))
+
+
+def expected_pairs(weights: Floats) -> Floats:
+    """The inverse of `reliability`."""
+    return np.asarray(_PAIRS_FOR_HALF_WEIGHT * weights**2 / (1 - weights**2))

@@ -165,6 +165,10 @@ class Assessment:
         estimates = self.effect.estimates(options.about, self.evidence.design_effect)
         if options.min_effect:
             tails = np.maximum(tails, estimates.tails(options.min_effect))
+        elif options.method == "calibrated":
+            # The test weighs near neighbours more, but claims no side that the interval rules out.
+            plain = estimates.tails()
+            tails = np.where(plain > (1 + CONFIDENCE) / 2, np.maximum(plain, tails), tails)
         pvalues = choose_tail(tails, options.alternative)
         interval = estimates.interval()
         return Findings.of(

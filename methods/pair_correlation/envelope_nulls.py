@@ -60,7 +60,7 @@ def shifted_marks(
         marks = centred(weigh(piece.rows[own]))
         found = [measure_fields(piece, np.array([a]), *ring) for ring in _rings(radii, width)]
         fields, amounts = (np.hstack(each) for each in zip(*found, strict=True))
-        fields[own] = np.sqrt(amounts[own])  # a marked cell is not its own neighbour
+        fields[own] = np.cbrt(amounts[own])  # a marked cell is not its own neighbour
         seen = centred(fields[own].astype(float))
         norms = np.outer(np.linalg.norm(marks, axis=0), np.linalg.norm(seen, axis=0))
         rho = marks.T @ seen / np.where(norms > 0, norms, np.nan)
