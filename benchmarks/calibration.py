@@ -5,8 +5,11 @@ import functools
 import os
 from pathlib import Path
 
+import numpy as np
+from scipy.spatial import KDTree
+
 from ecotone import methods
-from ecotone.tissue import read_cells
+from ecotone.tissue import Cells, read_cells
 from ecotone.validation import run_study
 
 
@@ -20,9 +23,23 @@ def keren():
 
 
 @functools.cache
-def colon():
-    path = data_folder() / "roi" / "ROI-0_MainText.csv"
-    return read_cells(path, cell_type="Celltype")
+def keren_fields(small):
+    """Keren's images in their square frames, or each quarter of them as a patient of its own."""
+    frame = keren().to_frame()[["x", "y", "cell_type", "sample"]]
+    side = frame[["x", "y"]].max(axis=None) * 1.0001 / (2 if small else 1)
+    quarter = (frame["x"] // side + 2 * (frame["y"] // side)).astype(int).astype(str)
+    frame = frame.assign(sample=frame["sample"].astype(str) + "-" + quarter)
+    frame[["x", "y"]] %= side
+    return Cells.from_frame(frame, window=(0, 0, side, side))
+
+
+def fold_terms(image, radius):
+    """By brute force: the A cells around the B cells, and around as many other cells."""
+    points = np.column_stack([image.x, image.y])
+    is_a = image.is_type("A")
+    is_b = image.is_type("B")
+    near = KDTree(points[is_a]).query_ball_point(points, radius, return_length=True)
+    return near[is_b].sum(), is_b.sum() * near[~is_a & ~is_b].mean()
 
 
 @functools.cache

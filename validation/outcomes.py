@@ -60,7 +60,9 @@ def table_row(table: Any, row: Mapping[str, Any]) -> dict[str, Any]:
         chosen &= values == value
     if chosen.sum() != 1:
         raise ValueError(f"row={dict(row)} must select one row, not {chosen.sum()}.")
-    names = [name for name in ("pvalue", "estimate", "reason") if name in table]
+    names = [
+        name for name in ("pvalue", "estimate", "ci_low", "ci_high", "reason") if name in table
+    ]
     return {name: table[name].iloc[chosen.argmax()] for name in names}
 
 

@@ -67,8 +67,27 @@ def correlations(
                 found += (
                     mark_moments(frame_of(place), *own, moves)[:, mark, field] * usable[:, None]
                 )
-        return found
+        return _like_observed(found, moves)
 
     family = Family.shifted(moments, weights / total, weights)
     effect = Effect.of_means(means, 1 / typical, weights, "correlation")
     return family, effect, n_cells.astype(np.int64)
+
+
+def _like_observed(moments: Floats, moves: Moves) -> Floats:
+    """Draws on the scale of the observed sum, because the null takes the cells' places as given.
+
+    Shifted cells may all miss a sparse field that they really lie in. Such a draw says nothing,
+    and is replaced by a normal one as wide as the others.
+    """
+    excess, variance, _ = moments
+    informative = variance > 1e-9 * variance[:, :1]
+    scores = excess / np.sqrt(np.where(informative, variance, np.inf))
+    if not informative.all():
+        n = np.maximum(informative[:, 1:].sum(axis=1, keepdims=True), 1)
+        width = np.sqrt(np.maximum(np.square(scores[:, 1:]).sum(axis=1, keepdims=True) / n, 1))
+        normal = np.random.default_rng([moves.seed, 1]).standard_normal(scores.shape)
+        scores = np.where(informative, scores, width * normal)
+    variance[:] = variance[:, :1]
+    excess[:] = scores * np.sqrt(variance)
+    return moments

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...tissue.arrays import Array, Bools, Floats, Ints, Seed
+from ...tissue.arrays import Array, Bools, Floats, Ints
 from ...tissue.compiled import inlined, kernel
 from ...tissue.spatial.mask import GAP, Raster, tissue_mask, without_gaps
 from .pieces import Piece
@@ -42,11 +42,12 @@ class Moves:
     """
 
     offsets: Floats
+    seed: int
     wrapped: bool
     detrended: bool = False
 
     @classmethod
-    def draw(cls, n: int, seed: Seed, wrapped: bool, detrended: bool = False) -> "Moves":
+    def draw(cls, n: int, seed: int, wrapped: bool, detrended: bool = False) -> "Moves":
         """n shifts, uniform on the square if wrapped and otherwise on the disc."""
         one, other = np.random.default_rng(seed).random((2, (n + 1) // 2))
         if wrapped:
@@ -54,7 +55,8 @@ class Moves:
         else:
             turned = np.sqrt(one) * np.exp(1j * math.tau * other)
             points = np.column_stack([turned.imag, turned.real])
-        return cls(np.stack([points, -points], axis=1).reshape(-1, 2)[:n], wrapped, detrended)
+        offsets = np.stack([points, -points], axis=1).reshape(-1, 2)[:n]
+        return cls(offsets, seed, wrapped, detrended)
 
 
 class Ground(NamedTuple):

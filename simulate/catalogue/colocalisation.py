@@ -15,7 +15,7 @@ from ..cores import hot_and_cold_cores, weak_core
 from ..grids import attraction_on_grid, deconvolved_spots
 from ..planting import plant_attraction
 from ..sizes import unequal_sizes
-from . import patterns
+from . import patterns, uneven
 from .patterns import Image
 from .tissue import Design, Place, Tissue, alike_images
 
@@ -144,6 +144,31 @@ _ENTRIES = (
         "four separate cores in one image, two rich in A and B; labels are random in each",
         hot_and_cold_cores,
         side=400.0,
+    ),
+    _simulated(
+        "layers", "slanting layers, with independent odds of A and of B in each", uneven.layers
+    ),
+    _simulated(
+        "folded layers",
+        "the same layers in waves, so that A and B share some by chance in any one image",
+        partial(uneven.layers, folding=60),
+        side=500.0,
+        fewest_patients=2,
+    ),
+    _tissue(
+        "unequal images",
+        "independent clusters; patients have one to six images, and those with more have more A",
+        uneven.unequal_images,
+        null=True,
+        side=300.0,
+    ),
+    _tissue(
+        "varying signs",
+        "B seeks A in some patients and shuns it in others, with a fold of 1 over all",
+        uneven.varying_signs,
+        null=True,
+        side=500.0,
+        fewest_patients=2,
     ),
     _patterned(
         "niche",

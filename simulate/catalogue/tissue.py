@@ -53,6 +53,8 @@ class Tissue:
         ``{"within": "niche"}``.
     side, share
         Its own side in µm, and its own share of A and of B. None where they cannot be set.
+    fewest_patients
+        2 for a tissue that is a null only for patients in general, as each has an effect.
     place, plant
         The two steps of `generate`: one places a cohort's cells, and one adds marks and effect.
     """
@@ -66,6 +68,7 @@ class Tissue:
     keywords: Mapping[str, Any] = field(default_factory=dict)
     side: float | None = 800.0
     share: float | None = None
+    fewest_patients: int = 1
 
     def __post_init__(self) -> None:
         checks.one_of("question", self.question, QUESTIONS)

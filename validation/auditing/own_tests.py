@@ -10,11 +10,15 @@ import pandas as pd
 
 from ... import methods
 from ...tissue.cells import Cells
+from ...tissue.spatial.neighbours import count_neighbours, index_points
 from ..outcomes import table_row
 from .scenarios import Rng
 
 DRAWS = 199
 _A_AND_B = {"a": "A", "b": "B"}
+# Fisher's table leaves its centres out. Where B is painted on the cells that are not A, its null
+# is therefore B around A.
+_AROUND_A = {"a": "B", "b": "A"}
 _GENES = "ligand", "receptor"
 
 
@@ -43,23 +47,34 @@ def _table(name: str, cells: Cells, rng: Rng, radius: float = 20, **method: Any)
     table = getattr(methods, name)(
         cells, radius=radius, n_resamples=DRAWS, fdr=1, rng=rng, **method
     )
-    return table_row(table, {"a": "B", "b": "A"})
+    return table_row(table, _AROUND_A if name == "fisher_neighbourhoods" else _A_AND_B)
 
 
-def _consensus(cells: Cells, rng: Rng, radius: float = 20, **method: Any) -> Any:
+def _consensus(cells: Cells, rng: Rng, radii: Sequence[float] = (15, 25), **method: Any) -> Any:
     test = methods.fisher_neighbourhoods
-    table = methods.consensus(
-        cells, test, radii=[radius], n_resamples=DRAWS, fdr=1, rng=rng, **method
-    )
-    return table_row(table, {"a": "B", "b": "A"})
+    table = methods.consensus(cells, test, radii=radii, n_resamples=DRAWS, fdr=1, rng=rng, **method)
+    return table_row(table, _AROUND_A)
 
 
-def _zones(cells: Cells, rng: Rng, radius: float = 20, **method: Any) -> Any:
-    """The zone is the tissue within reach of B, whose own cells are left out."""
-    near = methods.neighbourhood_profiles(cells, radius=radius, scale="counts")["B"] > 0
-    zoned = cells.with_marks(zone=near.map({True: "near B"})).subset(~cells.is_type("B"))
-    table = methods.zone_enrichment(zoned, "zone", n_resamples=DRAWS, fdr=1, rng=rng, **method)
-    return table_row(table, {"cell_type": "A"})
+def _zones(cells: Cells, rng: Rng, **method: Any) -> Any:
+    table = methods.zone_enrichment(cells, "zone", n_resamples=DRAWS, fdr=1, rng=rng, **method)
+    return table_row(table, {"zone": "core", "cell_type": "A"})
+
+
+def reach_contrast(image: Cells, radius: float) -> float:
+    """A statistic for `spatial_test`: how much more often a B than another cell has an A near."""
+    is_a = image.is_type("A")
+    is_b = image.is_type("B")[~is_a]
+    if is_b.all() or not is_b.any():
+        return np.nan
+    index = index_points(image.x[is_a], image.y[is_a], radius)
+    near = count_neighbours(index, image.x[~is_a], image.y[~is_a], radius) > 0
+    return float(near[is_b].mean() - near[~is_b].mean())
+
+
+def _own_statistic(cells: Cells, rng: Rng, radius: float = 20) -> Any:
+    statistic = functools.partial(reach_contrast, radius=radius)
+    return methods.spatial_test(cells, statistic, n_resamples=DRAWS // 2, rng=rng)
 
 
 def _envelope(cells: Cells, rng: Rng, radii: Sequence[float] = (10, 20, 35), **method: Any) -> Any:
@@ -174,7 +189,8 @@ ENTRIES = [
         published=_RANDOM,
     ),
     *_pairs("consensus", _consensus, published=_RANDOM),
-    *_pairs("zone_enrichment", _zones, published=_RANDOM),
+    *_entries("zones", "zone_enrichment", _zones, published=_RANDOM),
+    *_pairs("spatial_test", _own_statistic),
     *_pairs("envelope_test", _envelope, labels=_RANDOM),
     *_marks("envelope_test", _surface, labels=_RANDOM),
     *_marks("niche_phenotypes", _phenotypes, published=_RANDOM),

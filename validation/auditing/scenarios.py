@@ -16,7 +16,7 @@ PATIENTS = "patient differences"
 PILOT = "pilot"
 _RANDOM = "random labels"
 _CLUSTERED = "self-clustering"
-_COHORT_SIZE = 6  # of the one tissue that is about differences between patients
+_COHORT_SIZE = 6  # of the tissues that are about differences between patients
 # An audit's reader has not met the catalogue, so its terser names are spelt out.
 _SPELT_OUT = {
     "random": _RANDOM,
@@ -50,7 +50,7 @@ def _nulls(question: str, pilot: Tissue | None) -> dict[str, Tissue]:
 
 
 def _scenario(name: str, tissue: Tissue, strength: float = 0.0, effect: str = "") -> Scenario:
-    n_patients = _COHORT_SIZE if name == PATIENTS else 1
+    n_patients = _COHORT_SIZE if name == PATIENTS or tissue.fewest_patients > 1 else 1
     generate = functools.partial(tissue.generate, n_patients=n_patients, strength=strength)
     description = tissue.description
     if n_patients > 1:
