@@ -7,7 +7,6 @@ import argparse
 import contextlib
 import functools
 import importlib
-import re
 from pathlib import Path
 
 import calibration as c
@@ -18,7 +17,6 @@ import whole_tables
 
 from ecotone import simulate
 from ecotone.validation import run_study
-from ecotone.validation.performance import highest_valid_rate
 
 PAGE = Path(__file__).parent.parent / "docs" / "calibration.md"
 TUMOUR = "Keratin-positive tumor"

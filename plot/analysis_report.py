@@ -47,9 +47,13 @@ def _found(name: str, result: Analysis) -> dict[str, Any]:
     table = result.tables[name]
     if name == "colocalisation":
         a, b = np.divmod(np.arange(len(table)), len(result.cells.types))
-        table = table[a < b].drop(columns=["expected", "z"])
-    tested = table.dropna(subset="pvalue").sort_values("pvalue", kind="stable")
-    hidden = ["reason", "statistic", "ci_low", "ci_high", "n_cells"]
+        table = table[a != b].drop(columns=["observed", "expected", "z"])
+    tested = table.dropna(subset="pvalue")
+    # Many p-values tie at the least that their draws allow, so the larger effect comes first.
+    tested = tested.iloc[np.lexsort((-tested["estimate"].abs(), tested["pvalue"]))]
+    hidden = ["reason", "statistic", "n_cells", "n_samples", "direction", "patient_rho"]
+    if name != "colocalisation":
+        hidden += ["ci_low", "ci_high"]
     shown = tested[:_ROWS_SHOWN].drop(columns=hidden, errors="ignore")
     return {
         "n_tested": len(tested),
@@ -119,7 +123,7 @@ def _colocalisation(result: Analysis) -> Figure:
     side = float(np.clip(2.5 + 0.27 * len(result.cells.types), 4, 9))
     figure = _figure(max(side + 1.2, 7), side)
     ax = pair_heatmap(result.tables["colocalisation"], fdr=_FDR, ax=figure.add_subplot())
-    ax.set(xlabel="", ylabel="")
+    ax.set(xlabel="Around this type", ylabel="Density of this type")
     return figure
 
 
@@ -128,7 +132,7 @@ def _pair_correlation(result: Analysis) -> Figure:
     figure = _figure(9, 2.5 * down)
     for place, ((a, b), found) in enumerate(result.curves.items(), start=1):
         ax = curve(found, ax=figure.add_subplot(down, 3, place))
-        ax.set_title(literal(f"{b}\naround {a}"), size=9)
+        ax.set_title(literal(f"{a}\naround {b}"), size=9)
     return figure
 
 

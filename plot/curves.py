@@ -68,10 +68,8 @@ def envelope(result: EnvelopeResult, *, ax: Axes | None = None) -> Axes:
     (dots,) = ax.plot(
         x[result.outside], result.observed[result.outside], "o", color=colour(1), markersize=4
     )
-    ax.set(
-        xlabel="Distance",
-        ylabel=found.name if result.method == "labels" else f"Shift score for {found.name}",
-    )
+    scale = found.name if result.method == "labels" else f"Shift score for {found.name}"
+    ax.set(xlabel="Distance", ylabel="t-ratio" if result.about == "patients" else scale)
     ax.set_title(title, size=10)
     legend(ax, {"observed": line, f"{1 - result.alpha:.0%} global band": band, "outside it": dots})
     return ax

@@ -23,26 +23,28 @@ def power_curves(
     """Each method's rejection rate against one grid column, with its 95% interval.
 
     `summary` holds rows of `Study.summary()`, one for each method and value of `x`. A line is
-    drawn at `reference`, and methods named in `invalid` are dashed.
+    drawn at `reference`, and methods named in `invalid` are dashed. A test of one patient is about
+    their images alone, which is another question, so no line joins `n_patients=1` to the rest.
     """
     if summary.duplicated([x, "method"]).any():
         raise ValueError(f"summary has several rows for one method and {x}. Select one setting.")
     ax, handles = axes(ax), {}
     for place, (method, rows) in enumerate(summary.groupby("method", sort=False)):
         rows = rows.sort_values(x)
-        ax.fill_between(
-            rows[x], rows["ci_low"], rows["ci_high"], color=colour(place), alpha=0.13, linewidth=0
-        )
         name = f"{method} (too many false positives)" if method in invalid else method
-        (handles[name],) = ax.plot(
-            rows[x],
-            rows["rejection_rate"],
-            "--o" if method in invalid else "-o",
-            color=colour(place),
-            linewidth=2.2 if place == 0 else 1.3,
-            markersize=4,
-            zorder=3 if place == 0 else 2,
-        )
+        alone = (rows[x] == 1) & (x == "n_patients")
+        for _, part in rows.groupby(alone):
+            band = part["ci_low"], part["ci_high"]
+            ax.fill_between(part[x], *band, color=colour(place), alpha=0.13, linewidth=0)
+            (handles[name],) = ax.plot(
+                part[x],
+                part["rejection_rate"],
+                "--o" if method in invalid else "-o",
+                color=colour(place),
+                linewidth=2.2 if place == 0 else 1.3,
+                markersize=4,
+                zorder=3 if place == 0 else 2,
+            )
     if reference is not None:
         ax.axhline(reference, color=INK, linewidth=0.8, linestyle=":")
     if summary[x].nunique() <= 8:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..tissue import checks
 from ..tissue.arrays import Floats, Seed
-from ..tissue.cells import ONLY_SAMPLE, Cells
+from ..tissue.cells import Cells
+from ..tissue.samples import ONLY_SAMPLE
 from ..tissue.spatial.windows import EstimatedWindow
 from .points import BACKGROUND, check_size, uniform_points
 from .sheets import typed_image

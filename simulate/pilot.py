@@ -8,8 +8,9 @@ import numpy as np
 
 from ..tissue import checks
 from ..tissue.arrays import Floats, Ints, Seed
-from ..tissue.cells import ONLY_SAMPLE, Cells
+from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, as_cells
+from ..tissue.samples import ONLY_SAMPLE
 from ..tissue.spatial.windows import EstimatedWindow
 from ..tissue.units import Microns, checked_length
 from .cohorts import assemble

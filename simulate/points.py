@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..tissue.arrays import Floats, Ints
-from ..tissue.cells import ONLY_SAMPLE, Cells
+from ..tissue.cells import Cells
+from ..tissue.samples import ONLY_SAMPLE
 from ..tissue.spatial.windows import Bounds, Window
 
 DEFAULT_WINDOW = (0.0, 0.0, 800.0, 800.0)

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..tissue import checks
 from ..tissue.arrays import Array, Floats
-from ..tissue.cells import ONLY_SAMPLE, Cells
+from ..tissue.cells import Cells
+from ..tissue.samples import ONLY_SAMPLE
 from ..tissue.spatial.windows import Rectangle, Window
 from ..tissue.units import MICRONS
 from .points import check_size

@@ -120,6 +120,9 @@ METHODS = {
     "signature_trajectory": lambda k: m.signature_trajectory(k.classifier, k.image, **SIGNATURE),
     "site_densities": lambda k: m.site_densities(k.cells, radius=25, sites="cells"),
     "spearman": lambda k: m.spearman(k.matrix, k.mark),
+    "spatial_test": lambda k: m.spatial_test(
+        k.cells, lambda own: own.x @ own.is_type("A"), **k.drawn
+    ),
     "strimmer_fdr": lambda k: m.strimmer_fdr(k.mark),
     "summarise_phenotypes": lambda k: m.summarise_phenotypes(k.associations),
     "survival_screen": lambda k: m.survival_screen(k.table[MARKERS[1:]], *k.outcome, **k.drawn),

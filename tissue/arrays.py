@@ -23,3 +23,8 @@ def rows_of(values: Array, rows: Ints) -> Array:
     if len(rows) and rows[-1] - rows[0] + 1 == len(rows):
         return values[rows[0] : rows[-1] + 1]
     return values[rows]
+
+
+def dense(values: Any) -> Any:
+    """A sparse matrix as an array; anything else as it is."""
+    return values.toarray() if hasattr(values, "toarray") else values

@@ -12,6 +12,7 @@ import numpy as np
 
 from . import checks
 from .arrays import Array, Floats, Ints, frozen
+from .samples import group_rows
 from .spatial.windows import Window, WindowLike
 
 if TYPE_CHECKING:
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
-
-ONLY_SAMPLE = "image"
 
 
 class FrozenMapping(Mapping[Key, Value]):
@@ -94,9 +93,9 @@ class Cells:
         A table with no sample column is refused if another, such as "image", parts it into pieces
         that overlap. `sample=False` says that it is one image.
         """
-        from .frames import cells_from_frame  # keeps pandas out of pure simulation
+        from .frames import cell_fields  # keeps pandas out of pure simulation
 
-        return cells_from_frame(frame, x, y, cell_type, sample, patient, window)
+        return Cells(*cell_fields(frame, x, y, cell_type, sample, patient, window))
 
     @property
     def samples(self) -> tuple[Hashable, ...]:
@@ -203,9 +202,24 @@ class Cells:
 
     def to_frame(self) -> pd.DataFrame:
         """A table of x, y, cell_type, sample, any patient and the marks, in the input's order."""
-        from .frames import frame_from_cells
+        import pandas as pd
 
-        return frame_from_cells(self)
+        from .frames import decode
+
+        columns: dict[str, Any] = {
+            "x": self.x,
+            "y": self.y,
+            "cell_type": decode(self.type_codes, self.types),
+            "sample": decode(self.sample_codes, self.samples),
+        }
+        if self.patients:
+            patients = [self.patients[sample] for sample in self.samples]
+            columns["patient"] = decode(self.sample_codes, patients)
+        for name, values in self.marks.items():
+            while name in columns:  # such as an unused "x", when the positions came from "x_um"
+                name += "_mark"
+            columns[name] = values
+        return pd.DataFrame(columns, copy=True)
 
     def take(self, rows: Ints) -> Cells:
         """The cells in these rows, in this order."""
@@ -217,21 +231,6 @@ class Cells:
             sample_codes=self.sample_codes[rows],
             marks={name: values[rows] for name, values in self.marks.items()},
         )
-
-
-def group_rows(codes: Ints, n_groups: int) -> list[Ints]:
-    """For each code below `n_groups`, the rows that have it, in order."""
-    if n_groups <= 1:
-        return [np.arange(len(codes))] * n_groups
-    starts = 1 + np.flatnonzero(codes[1:] != codes[:-1])
-    if len(codes) and len(starts) < n_groups and len({*codes[starts], codes[0]}) > len(starts):
-        # Each group is one run of rows, as in most files.
-        runs = dict(
-            zip([codes[0], *codes[starts]], np.split(np.arange(len(codes)), starts), strict=True)
-        )
-        return [runs.get(code, np.arange(0)) for code in range(n_groups)]
-    order = np.argsort(codes.astype(np.min_scalar_type(n_groups)), kind="stable")  # a radix sort
-    return np.split(order, np.cumsum(np.bincount(codes, minlength=n_groups))[:-1])
 
 
 def _place(argument: str, name: Hashable, names: Iterable[Hashable]) -> int:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from . import checks
-from .arrays import Floats
+from .arrays import Floats, dense
 from .cells import Cells
 
 # Cells, a DataFrame with x, y, cell_type (and sample, patient), or an AnnData.
@@ -25,10 +25,10 @@ def as_cells(
         if columns:
             raise ValueError(f"Cells have no columns to name with {checks.listing(columns)}.")
         return cells
-    from .frames import cells_from_frame
+    from .frames import cell_fields
 
     if hasattr(cells, "obsm"):
-        from .annotated import frame_from_anndata
+        from .observations import frame_from_anndata
 
         variables = [m for m in marks or () if m not in cells.obs and m in cells.var_names]
         cells = frame_from_anndata(cells, variables)
@@ -44,7 +44,7 @@ def as_cells(
                 f" {checks.suggestion('cell_type', cells.columns)}"
             )
         columns["cell_type"] = None
-    return cells_from_frame(cells, marks=marks, **columns)
+    return Cells(*cell_fields(cells, marks=marks, **columns))
 
 
 def relabelled(cells: CellsLike, labels: Any) -> Cells:
@@ -120,8 +120,3 @@ def columns_of(cells: CellsLike) -> Any:
 def row_labels(cells: CellsLike) -> Any:
     """The index for a result with a row for each cell: a table's or an AnnData's own, or None."""
     return getattr(getattr(cells, "obs", cells), "index", None)
-
-
-def dense(values: Any) -> Any:
-    """A sparse matrix as an array; anything else as it is."""
-    return values.toarray() if hasattr(values, "toarray") else values

@@ -1,4 +1,4 @@
-"""Between pandas tables and Cells."""
+"""From a pandas table to the arrays of Cells."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
@@ -9,16 +9,16 @@ import pandas as pd
 
 from . import checks
 from .arrays import Array, Floats, Ints, rows_of
-from .cells import ONLY_SAMPLE, Cells, group_rows
 from .headers import PATIENT, first_matching, may_name_images
-from .pooling import check_overlap
+from .overlap import check_overlap
+from .samples import ONLY_SAMPLE, group_rows
 from .spatial.windows import EstimatedWindow, Window, WindowLike, as_window
 
 UNLABELLED = "unlabelled"
 _FARTHEST = 1e100  # areas and their squares must stay finite
 
 
-def cells_from_frame(
+def cell_fields(
     frame: pd.DataFrame,
     x: str = "x",
     y: str = "y",
@@ -30,8 +30,8 @@ def cells_from_frame(
     marks: Sequence[str] | None = None,
     copy: bool = True,
     check: bool = True,
-) -> Cells:
-    """`Cells.from_frame`, optionally with only some marks, or taking over the table's memory."""
+) -> tuple[Any, ...]:
+    """The arguments of `Cells`, optionally with only some marks, or in the table's own memory."""
     if not isinstance(frame, pd.DataFrame):
         raise ValueError(f"frame must be a pandas DataFrame, not {type(frame).__name__}.")
     if not frame.columns.is_unique:
@@ -58,7 +58,7 @@ def cells_from_frame(
     sample_codes, samples = _samples(frame, parts) if parts else (zeros, (ONLY_SAMPLE,))
     rows = dict(zip(samples, group_rows(sample_codes, len(samples)), strict=True))
     others = [name for name in frame.columns if name not in used and [name] != parts]
-    cells = Cells(
+    fields = (
         xs,
         ys,
         type_codes,
@@ -69,8 +69,8 @@ def cells_from_frame(
         {str(name): _mark(frame, name, copy) for name in (others if marks is None else marks)},
     )
     if check and sample is not False and (suspects := list(filter(may_name_images, others))):
-        check_overlap(cells, frame[suspects], parts, chosen)
-    return cells
+        check_overlap(xs, ys, list(rows.values()), frame[suspects], parts, chosen)
+    return fields
 
 
 def _samples(frame: pd.DataFrame, columns: list[str]) -> tuple[Ints, tuple[Hashable, ...]]:
@@ -115,24 +115,6 @@ def _from_arrow(column: Any) -> Array:
             if all(part.min() > 0 and part.max() < 128 for part in parts):
                 return np.concatenate(parts, dtype=np.uint32).view(f"U{most}")
     return np.asarray(column.to_numpy())
-
-
-def frame_from_cells(cells: Cells) -> pd.DataFrame:
-    """`Cells.to_frame`."""
-    columns: dict[str, Any] = {
-        "x": cells.x,
-        "y": cells.y,
-        "cell_type": decode(cells.type_codes, cells.types),
-        "sample": decode(cells.sample_codes, cells.samples),
-    }
-    if cells.patients:
-        patients = [cells.patients[sample] for sample in cells.samples]
-        columns["patient"] = decode(cells.sample_codes, patients)
-    for name, values in cells.marks.items():
-        while name in columns:  # such as an unused "x", when the positions came from "x_um"
-            name += "_mark"
-        columns[name] = values
-    return pd.DataFrame(columns, copy=True)
 
 
 def encode_with_gaps(labels: Any) -> tuple[Ints, tuple[Hashable, ...]]:

@@ -14,6 +14,6 @@ from .engine import run_study as run_study
 from .power import PowerPlan as PowerPlan
 from .power import PowerStudy as PowerStudy
 from .reproductions.table import reproduce as reproduce
-from .study import Study as Study
+from .running.study import Study as Study
 from .study_files import load_plan as load_plan
 from .study_files import pilot_plan as pilot_plan

@@ -11,7 +11,7 @@ from ..tissue import checks
 from ..tissue.arrays import Ints
 from .conditions import Grid, condition_key, expand_grid, stream
 from .running.runner import MAX_ROWS, Runner
-from .study import Study
+from .running.study import Study
 
 _FIRST_LOOK = 100
 

@@ -12,7 +12,7 @@ from .conditions import Condition, expand_grid, stream
 from .engine import replay, run_study
 from .outcomes import read_outcome
 from .performance import highest_valid_rate
-from .study import Study
+from .running.study import Study
 
 _REHEARSALS = 10
 _COLUMNS = {"method", "n", "n_failed", "replicate", "pvalue", "estimate", "se", "error", "bias"}
@@ -218,6 +218,8 @@ class PowerStudy:
             unit = plan.label(plan.size)
             unit = unit.removesuffix("s") if row[plan.size] == 1 else unit
             size = f"with {row[plan.size]:g} {unit}, "
+            if plan.size == "n_patients" and row[plan.size] == 1:
+                size += "and for a conclusion about their images alone, "
         effect = f"{plan.label(plan.effect)} {row[plan.effect]:g}" if plan.effect else "the effect"
         setting = plan.describe({name: row[name] for name in plan.settings})
         effect += f" ({setting})" if setting else ""

@@ -109,7 +109,7 @@ def pilot_plan(
         title=f"Will I detect that {a} cells gather around {b} cells?",
         description=(
             f"Tissue comes from the pilot (images: {n_images}; patients: {n_people}; cells: "
-            f"{len(pilot):,}). Each simulated patient has one real image, onto which the {a} "
+            f"{len(pilot):,}). Each simulated patient has one real image, onto which the {b} "
             f"pattern of {donor} is painted after being turned, reflected and moved at random. "
             f"Both types keep their real clustering, and cannot interact. The attraction strength "
             f"is the share of {a} cells that are then recruited to within {reach:g} {unit} of one "

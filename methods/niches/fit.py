@@ -13,8 +13,8 @@ from scipy.spatial.distance import cdist
 
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
-from ...tissue.cells import group_rows
 from ...tissue.convert import CellsLike, row_labels
+from ...tissue.samples import group_rows
 from ..inference.options import Method
 from ..simplex.archetypes import MAX_ARCHETYPES, Archetypes, fit_archetypes
 from ..simplex.components import Components

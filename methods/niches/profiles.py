@@ -10,10 +10,10 @@ from scipy.spatial import KDTree
 
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints
-from ...tissue.cells import group_rows
 from ...tissue.compiled import kernel, over_threads
 from ...tissue.convert import CellsLike, as_cells, row_labels
 from ...tissue.frames import decode
+from ...tissue.samples import group_rows
 from ...tissue.spatial.densities import kernel_sums
 from ...tissue.spatial.neighbours import PointIndex, count_neighbours, find_neighbours, index_points
 from ...tissue.units import Microns, checked_length

@@ -11,9 +11,10 @@ import shapely
 
 from ...tissue import checks
 from ...tissue.arrays import Bools, Floats, Ints, Seed
-from ...tissue.cells import Cells, group_rows
+from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike, as_cells
 from ...tissue.frames import decode
+from ...tissue.samples import group_rows
 from ...tissue.spatial.densities import PUBLISHED_CUT, kernel_mass, kernel_sums
 from ...tissue.spatial.windows import EstimatedWindow, Window
 from ...tissue.units import Microns, checked_length

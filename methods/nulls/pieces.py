@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...tissue.arrays import Bools, Floats, Ints
-from ...tissue.cells import Cells, group_rows
+from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike, aligned, as_cells
+from ...tissue.samples import group_rows
 from ...tissue.spatial.neighbours import PointIndex, check_work, index_points
 from ...tissue.spatial.spacing import cell_spacing, index_by_spacing
 from ...tissue.spatial.windows import Bounds, Rectangle, as_window

@@ -156,12 +156,12 @@ def _pair_correlation(result: Analysis) -> None:
     cells, table = result.cells, result.tables["colocalisation"]
     sizes = pd.Series(np.bincount(cells.type_codes, minlength=len(cells.types)), list(cells.types))
     enough = sizes.index[sizes >= _FEWEST_FOR_A_CURVE].drop(UNLABELLED, errors="ignore")
-    first_order = np.less(*np.divmod(np.arange(len(table)), len(cells.types)))
-    pairs = table[first_order & table["a"].isin(enough) & table["b"].isin(enough)]
+    pairs = table[(table["a"] != table["b"]) & table["a"].isin(enough) & table["b"].isin(enough)]
     _need(len(pairs), f"It needs two types with {_FEWEST_FOR_A_CURVE} cells each.")
     width = result.radius / 4
-    for a, b in pairs.sort_values("pvalue", kind="stable")[["a", "b"]].to_numpy()[:_CURVES]:
-        result.curves[a, b] = cross_pcf(cells, a, b, radii=width * np.arange(20), width=width)
+    pairs = pairs.iloc[np.lexsort((-pairs["estimate"].abs(), pairs["pvalue"]))][["a", "b"]]
+    for a, b in pairs[~pairs.apply(frozenset, axis=1).duplicated()].to_numpy()[:_CURVES]:
+        result.curves[a, b] = cross_pcf(cells, b, a, radii=width * np.arange(20), width=width)
     curves = {pair: curve.to_frame() for pair, curve in result.curves.items()}
     result.tables["pair_correlation"] = (
         pd.concat(curves, names=["a", "b"]).reset_index(["a", "b"]).reset_index(drop=True)

@@ -115,8 +115,8 @@ def envelope_test(
     -------
     EnvelopeResult
         `estimate` is log₂ of the fold at `radius`. For marks it is the correlation between a
-        cell's weight at `target` and the cube root of its count of `a`. Under shuffles it is log₂ of
-        the function over its null mean.
+        cell's weight at `target` and the cube root of its count of `a`. Under shuffles it is log₂
+        of the function over its null mean.
 
     References
     ----------

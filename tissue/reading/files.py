@@ -152,7 +152,7 @@ def _sheets(file: Path, wanted: Wanted) -> dict[str, pd.DataFrame]:
 
 
 def _anndata(file: Path, variables: Sequence[str] | None) -> pd.DataFrame:
-    from ..annotated import frame_from_anndata
+    from ..observations import frame_from_anndata
 
     anndata = import_extra("anndata", "anndata")
     with _damage("AnnData"):

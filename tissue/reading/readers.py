@@ -10,9 +10,9 @@ import pandas as pd
 
 from .. import checks
 from ..cells import Cells
-from ..frames import cells_from_frame
+from ..frames import cell_fields
 from ..headers import matching, may_name_images
-from ..pooling import check_overlap, warn_of_pooling
+from ..overlap import check_overlap
 from ..spatial.windows import WindowLike
 from ..units import MICRONS
 from .files import Options, PathLike, blaming, find_files
@@ -20,6 +20,7 @@ from .formats import NAMED_BY_USER, recognise
 from .joins import join_cells, join_clinical
 from .labels import NO_NAME, label_column, types_by_rule
 from .parts import read_parts, stacked
+from .pooling import warn_of_pooling
 from .roles import AUTO, Names, Roles, with_joined
 
 _log = logging.getLogger("ecotone")
@@ -112,7 +113,9 @@ def read_cells(
         harmless = matching((recognise(list(table)) or NAMED_BY_USER).not_images, table)
         suspects = [name for name in table if may_name_images(name) and name not in harmless]
         unused = table.filter([name for name in suspects if name not in roles.sample])
-        check_overlap(cells, unused, roles.sample, chosen=sample is not None)
+        check_overlap(
+            cells.x, cells.y, cells.sample_rows, unused, roles.sample, chosen=sample is not None
+        )
     if sample is None and not roles.sample:
         warn_of_pooling(cells, cell_id)
     _log.info(source := " ".join(notes))
@@ -152,7 +155,7 @@ def _as_cells(
     for name in table.columns.difference([own[0] for own in used if len(own) == 1], sort=False):
         key = f"{name}_mark" if name in (*columns, "patient") else name
         columns[key] = table[name].array
-    return cells_from_frame(
+    fields = cell_fields(
         pd.DataFrame(columns, copy=False),
         cell_type="cell_type" if "cell_type" in columns else None,
         sample="sample",
@@ -161,3 +164,4 @@ def _as_cells(
         copy=False,
         check=False,
     )
+    return Cells(*fields)

@@ -11,7 +11,7 @@ from ...simulate.catalogue.real import pilot_tissue
 from ...tissue import checks
 from ...tissue.convert import CellsLike
 from ..engine import replay, run_study
-from ..study import Study
+from ..running.study import Study
 from . import patient_scenarios, scenarios, verdicts
 from .invariance import CHECKS, LENGTHS, check_invariance
 from .scenarios import Scenario

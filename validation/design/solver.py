@@ -17,7 +17,7 @@ from ..conditions import expand_grid
 from ..engine import run_study
 from ..performance import binomial_rates, highest_valid_rate
 from ..running.runner import Runner
-from ..study import Study
+from ..running.study import Study
 from .search import Range, search
 
 _NULL_REPLICATES = 1000
@@ -87,6 +87,7 @@ def solve(
     name, bounds
         The keyword, such as the patients, the fields, their size or the effect, and the range in
         which to look. Power must rise with it. Two positive integers mean whole numbers.
+        "n_patients" starts at 2, because a test of one patient answers another question.
     fixed
         Other keywords for `generate`.
     null
@@ -114,6 +115,8 @@ def solve(
     if np.shape(bounds) != (2,):
         raise ValueError(f"bounds must be (lowest, highest), not {bounds!r}.")
     low = checks.number("The lower bound", bounds[0], 0)
+    if name == "n_patients" and low < 2 < checks.number("The upper bound", bounds[1]):
+        low = 2
     high = checks.number("The upper bound", bounds[1], low * (1 + 1e-9) + 1e-300)
     checks.number("power", power, checks.number("alpha", alpha, 1e-9, 0.5), 0.99)
     checks.number("tolerance", tolerance, 1e-3, 1)

@@ -16,7 +16,7 @@ def _worked_example(column: str) -> float:
     x = np.concatenate([np.linspace(0, 10, 101), np.linspace(100, 110, 100)])
     cells = pd.DataFrame({"x": x, "y": 0, "cell_type": names})
     table = methods.fisher_neighbourhoods(cells, radius=20, method="published")
-    return float(table.set_index(["a", "b"])[column]["A", "B"])
+    return float(table.set_index(["a", "b"])[column]["B", "A"])
 
 
 def atlas(_: Path) -> Iterator[Figure]:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from ...tissue import checks
 from ..conditions import Condition, condition_key, expand_grid
-from ..study import Study, tidy_rows
 from . import storage
 from .fingerprints import fingerprint
+from .study import Study, tidy_rows
 from .work import Finished
 
 _COMMIT_SECONDS = 2.0

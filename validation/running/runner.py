@@ -12,11 +12,11 @@ import numpy as np
 from ...tissue import checks
 from ...tissue.arrays import Bools, Ints
 from ..conditions import Condition
-from ..study import Study, tidy_rows
 from . import storage
 from .ledger import Ledger
 from .pools import open_pool
 from .schedule import run_tasks
+from .study import Study, tidy_rows
 from .work import Task, Work
 
 MAX_ROWS = 100_000_000

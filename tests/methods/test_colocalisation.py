@@ -8,16 +8,10 @@ from helpers import adjacency, assert_mean, table
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from scipy.spatial.distance import cdist
 
 from ecotone import simulate
 from ecotone.methods import colocalisation, colocalisation_test
-from ecotone.methods.colocalisation.fields import TAPERED, anchor_fields
-from ecotone.methods.colocalisation.label_shift import label_shift
-from ecotone.methods.colocalisation.pair_counts import count_pairs
 from ecotone.methods.inference.counts import count_tails
-from ecotone.methods.nulls.pieces import prepare
-from ecotone.methods.nulls.shift_frames import ShiftFrame, draw_shifts
 from ecotone.tissue import Cells
 from ecotone.validation.strategies import cell_tables, seeds
 
@@ -75,44 +69,6 @@ def test_count_tails_are_exact_for_their_family(law):
     k = np.arange(10.0)
     tails = count_tails(k, np.full(10, law.mean()), np.full(10, law.var()))
     np.testing.assert_allclose(tails, [law.sf(k - 1), law.cdf(k)], rtol=1e-3)
-
-
-@given(cell_tables(max_samples=1), st.sampled_from([6.0, 15.0, 40.0]))
-def test_fields_equal_brute_force(frame, radius):
-    piece = prepare(frame, radius)[1][0]
-    shifts = ShiftFrame.around(piece.index, radius)
-    fields, step = anchor_fields(piece, shifts, np.array([0, 2]), radius, TAPERED)
-    snapped = (np.column_stack(shifts.raster.locate(piece.x, piece.y, 4)) + 0.5) / 4
-    pixels = np.argwhere(shifts.mask)
-    distance = cdist(pixels + 0.5, snapped) * shifts.raster.pixel / radius
-    weights = np.maximum(1 - distance**2, 0) * (distance >= min(shifts.contact / radius, 0.7))
-    for lane, code in ((1, 0), (2, 2)):
-        exact = np.sqrt(weights[:, piece.type_codes == code].sum(axis=1))
-        np.testing.assert_allclose(step * fields[*pixels.T, lane], exact, atol=1.5 * step)
-    assert fields[..., 0].sum() == len(pixels)
-    assert fields.sum() == fields[*pixels.T].sum()
-
-
-@given(cell_tables(min_cells=100, max_samples=1), seeds)
-def test_label_shift_scores_are_scaled_correlations(frame, seed):
-    pieces, codes = prepare(frame, 15)[1], (np.array([0]), np.array([1]))
-    counts, piece = count_pairs(pieces, 15.0), pieces[0]
-    first = label_shift(
-        pieces, counts, *codes, 15.0, TAPERED, 20, np.random.default_rng(seed)
-    ).first
-    shifts = ShiftFrame.around(piece.index, 15.0)
-    fields, _ = anchor_fields(piece, shifts, np.array([0, 1]), 15.0, TAPERED)
-    fields = np.pad(fields, ((0, 500), (0, 500), (0, 0)))
-    for way, (marked, anchor) in enumerate([(0, 1), (1, 0)]):
-        scores = []
-        for down, across in shifts.steps(draw_shifts(20, np.random.default_rng(seed))):
-            seen = fields[shifts.rows + down, shifts.columns + across]
-            kept = (seen[:, 0] == 1) & (piece.type_codes != anchor)
-            marks, field = 1.0 * (piece.type_codes[kept] == marked), 1.0 * seen[kept, 1 + anchor]
-            r = stats.pearsonr(marks, field)[0] if marks.std() * field.std() else 0
-            scores.append(r * np.sqrt(kept.sum() - 1))
-        standard = (scores - np.mean(scores[1:])) / np.std(scores[1:])
-        np.testing.assert_allclose([first.upper[0, way], *first.null[0, way]], standard, atol=1e-8)
 
 
 @given(cell_tables())
@@ -234,10 +190,8 @@ def test_within_takes_a_column_labels_or_regions():
     assert_same(by_name, pair(frame.assign(sample=frame["half"])))
 
 
-def test_patients_without_the_types_and_stray_cells_change_nothing():
-    frame = simulate.scenario("clustered", strength=0.3, rng=0).to_frame().drop(columns="patient")
-    others = [frame[frame["cell_type"] == "other"].assign(sample=name) for name in "wxyz"]
-    assert_same(pair(frame), pair(pd.concat([frame, *others])))
+def test_stray_cells_change_little():
+    frame = simulate.scenario("clustered", strength=0.3, rng=0).to_frame()
     stray = frame[:1].assign(x=1e7, y=1e7, cell_type="other")
     assert pair(pd.concat([frame, stray])).statistic == pytest.approx(
         pair(frame).statistic, rel=0.2
@@ -271,7 +225,6 @@ def test_self_clustering():
 @pytest.mark.parametrize(
     ("frame", "reason"),
     [
-        (table(range(6), 0, "ABABAB"), "no cells of a third type"),
         (table(np.arange(6) * 100, 0, "ABCABC"), "within the radius"),
         (table(range(6), 0, "AACBBC", sample=list("111222")), "No sample has both"),
         (table(np.zeros(6), 0, "ABCABC"), "cannot vary"),
@@ -294,6 +247,16 @@ def test_no_valid_answer_gives_nan_and_a_reason(frame, reason):
         ({"n_resamples": 0}, "n_resamples must be a whole number"),
         ({"within": "niche"}, "'niche' is not a column"),
         ({"within": [1, 2]}, "within must be"),
+        ({"reference": "C"}, r"For one type, pass \['C'\]"),
+        ({"reference": ["c"]}, "reference='c' is not known"),
+        ({"reference": []}, "must name at least one type"),
+        ({"reference": "area", "method": "labels"}, "needs the default method"),
+        ({"a": ["A", "B"]}, "share none, but both have 'B'"),
+        ({"adjust": "depth"}, "'depth' is not known"),
+        ({"adjust": "x", "reference": "area"}, "needs three types"),
+        ({"min_effect": -1}, "min_effect must be at least 0"),
+        ({"about": "cells"}, "about='cells'"),
+        ({"about": "patients", "method": "torus"}, "pools the images"),
     ],
 )
 def test_bad_arguments_are_explained(options, message):

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from folds import fold_terms
 from helpers import assert_level
 from hypothesis import given
 from hypothesis import strategies as st
@@ -70,11 +71,40 @@ def test_other_differences_are_not_differences_in_colocalisation(first, second):
     assert_level([difference(two_groups(first, second, seed, n=5))["pvalue"] for seed in range(60)])
 
 
+def test_a_shared_compartment_is_no_difference_against_its_own_cells():
+    def pvalues(**options):
+        shares = {"more": {"tumour_share": 0.6}, "less": {"tumour_share": 0.3}}
+        cohorts = (
+            simulate.grouped_cohort(simulate.tumour_nests, shares, n_patients=6, rng=seed)
+            for seed in range(60)
+        )
+        return np.array([difference(cells, **options)["pvalue"] for cells in cohorts])
+
+    assert np.mean(pvalues() <= 0.05) > 0.5
+    assert_level(pvalues(reference=["fibroblast"]))
+
+
+def test_patients_with_many_pairs_give_welchs_test_of_their_log_folds():
+    cells = simulate.grouped_cohort(
+        lambda rng, most: simulate.scenario(
+            "random", share=0.25, strength=most * rng.random(), rng=rng
+        ),
+        {"first": {"most": 0.9}, "second": {"most": 0.4}},
+        n_patients=10,
+        rng=0,
+    )
+    folds = [np.log2(np.divide(*fold_terms(cells.image(name)))) for name in cells.samples]
+    welch = stats.ttest_ind(folds[:10], folds[10:], equal_var=False)
+    expected = np.mean(folds[:10]) - np.mean(folds[10:]), *welch.confidence_interval()
+    found = difference(cells)[["estimate", "ci_low", "ci_high"]].tolist()
+    assert found == pytest.approx(expected, abs=0.01)
+
+
 def test_a_planted_difference_is_found_unless_a_covariate_explains_it():
     cells = two_groups({"tissue": "random", "strength": 0.3}, {"tissue": "random"})
     row = difference(cells)
     assert row["pvalue"] < 0.001
-    assert row["mean_second"] == pytest.approx(1, abs=0.1)
+    assert row["mean_second"] == pytest.approx(0, abs=0.1)
     assert difference(cells, contrast=["second", "first"])["estimate"] == pytest.approx(
         -row["estimate"]
     )

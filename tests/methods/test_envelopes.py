@@ -59,7 +59,7 @@ def test_relabelled_curves_centre_on_all_cells_k():
     ]
     piece, n = prepare(cells, 20)[1][0], [cells.is_type(name).sum() for name in "AB"]
     sums = relabelled_sums(
-        cells, piece, 0, 1, np.array([20.0]), None, 3000, np.random.default_rng(0)
+        cells, 0, 1, np.array([20.0]), None, 3000, np.random.default_rng(0), piece
     )
     assert_mean(sums[1:, 0] * 400**2 / (n[0] * n[1]), everyone)
 
@@ -96,7 +96,8 @@ def test_planted_effects_are_found_where_they_are(n_patients):
         radii=[0, 15, 30, 45],
         n_resamples=399,
     )
-    assert (result.pvalue <= 0.05, result.estimate, result.outside[0]) == (True, 0, True)
+    assert (result.pvalue <= 0.05, result.radius, result.outside[0]) == (True, 0, True)
+    assert 0 < result.ci_low < result.estimate
     assert (
         run(marked(0, strength=3, n_patients=n_patients), n_resamples=399, **SURFACE).pvalue <= 0.05
     )
@@ -115,8 +116,24 @@ def test_order_units_and_threads_do_not_matter(threads, method, options):
     assert (moved.pvalue, moved.statistic) == pytest.approx((result.pvalue, result.statistic))
 
 
-def test_two_types_alone_have_no_default_answer():
-    cells = simulate.scenario("random", rng=0)
+def test_two_types_alone_are_compared_with_the_area():
+    cells = simulate.scenario("random", strength=0.5, rng=0)
     result = run(cells.subset(~cells.is_type("other")))
-    assert np.isnan(result.pvalue)
-    assert "third type" in result.reason
+    assert result.pvalue <= 0.05
+    assert result.settings["reference"] == "area"
+
+
+@pytest.mark.parametrize("n_patients", [1, 5])
+def test_the_estimate_is_the_fold_at_the_radius_of_the_largest_departure(n_patients):
+    cells = simulate.scenario("clustered", strength=0.3, n_patients=n_patients, rng=0)
+    result = run(cells)
+    single = methods.colocalisation_test(cells, "A", "B", radius=result.radius, rng=0)
+    assert result.estimate == pytest.approx(single.estimate)
+    assert result.ci_low < single.ci_low
+
+
+def test_marks_hold_their_level_where_most_shifts_meet_no_pair():
+    cohorts = (
+        simulate.scenario("marks: rare types", side=300, n_patients=12, rng=s) for s in range(80)
+    )
+    assert_level([run(cells, **SURFACE | {"mark": "mark"}).pvalue for cells in cohorts])

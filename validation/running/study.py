@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tissue import checks
-from .conditions import Condition, condition_table, expand_grid
-from .performance import estimate_performance, paired_differences, rejection_rates
-from .running import storage
+from ...tissue import checks
+from ..conditions import Condition, condition_table, expand_grid
+from ..performance import estimate_performance, paired_differences, rejection_rates
+from . import storage
 
 _KEYS = ["_condition", "_analysis"]
 

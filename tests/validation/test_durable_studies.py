@@ -18,7 +18,7 @@ from ecotone.validation import Study, replay, run_study
 from ecotone.validation.running import ledger, storage, work
 from ecotone.validation.running.fingerprints import fingerprint
 
-STORED = Path(__file__).with_name("references") / "study-format-1"
+STORED = Path(__file__).parents[1] / "references" / "study-format-1"
 
 
 def sample(rng, shift=0):

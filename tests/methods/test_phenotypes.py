@@ -3,14 +3,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_level
-from hypothesis import given
 from scipy import sparse, stats
 
 from ecotone import methods, simulate
-from ecotone.methods.inference import mark_shifts
-from ecotone.methods.nulls.pieces import prepare
-from ecotone.methods.nulls.shift_frames import ShiftFrame, draw_shifts
-from ecotone.validation.strategies import cell_tables, seeds
 
 COMPOSITION = pd.DataFrame([[4, 1], [2, 3], [1, 1]], list("pqr"), list("AB")) / 1000
 
@@ -25,25 +20,6 @@ def run(cells, markers="m", **options):
     return table.set_index(["cell_type", "marker", "niche"])
 
 
-@given(cell_tables(min_cells=100, max_samples=1), seeds)
-def test_shifted_covariances_equal_brute_force(frame, seed):
-    rng, piece = np.random.default_rng(seed), prepare(frame, 20)[1][0]
-    shifts, moves = ShiftFrame.around(piece.index, 20.0), draw_shifts(5, rng)
-    everyone = np.arange(len(frame))
-    fields = mark_shifts.nearest_value_fields(shifts, everyone, rng.random((len(frame), 4)))
-    members = everyone[piece.type_codes != 0]
-    marks = mark_shifts.whole_marks(rng.normal(size=(len(members), 2)))
-    scores = mark_shifts.z_scores(
-        mark_shifts.shifted_covariances(shifts, fields, 4, members, marks, moves)
-    )
-    padded = np.pad(fields, ((0, 300), (0, 300), (0, 0)))
-    for k, (down, across) in enumerate(shifts.steps(moves)):
-        seen = padded[shifts.rows[members] + down, shifts.columns[members] + across]
-        on = seen[:, 0] == 1
-        r = np.corrcoef(marks[on].T, seen[on, 1:5].T)[:2, 2:]
-        np.testing.assert_allclose(scores[..., k], r * np.sqrt(on.sum() - 1), atol=1e-9)
-
-
 def test_both_methods_against_scipy():
     cells = simulate.add_niche_marker(tissue(8), "m", niche="p", effect=0.1, field_sd=1, rng=1)
     own = cells.to_frame().query("cell_type == 'A'")
@@ -53,8 +29,13 @@ def test_both_methods_against_scipy():
     scores = [
         np.arctanh(stats.spearmanr(g["m"], g["true p"])[0]) for _, g in own.groupby("patient")
     ]
-    row = run(cells).loc["A", "m", "p"]  # these patients are alike, so their shares nearly are
-    assert row["pvalue"] == pytest.approx(stats.ttest_1samp(scores, 0).pvalue, rel=0.1)
+    row = run(cells, n_resamples=49_999).loc[
+        "A", "m", "p"
+    ]  # these patients are alike, so their shares nearly are
+    student = stats.ttest_1samp(scores, 0)
+    assert stats.norm.isf(row["pvalue"] / 2) == pytest.approx(
+        stats.norm.isf(student.pvalue / 2), abs=0.4
+    )
     assert row["patient_rho"] == pytest.approx(np.tanh(np.mean(scores)), rel=0.02)
 
 

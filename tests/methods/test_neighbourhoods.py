@@ -25,10 +25,11 @@ def indexed(result):
 
 
 def fisher_table(frame, a, b, radius):
-    near = adjacency(frame, radius)[:, frame["cell_type"] == a].any(axis=1)
-    rest, is_b = frame["cell_type"] != a, frame["cell_type"] == b
+    near = adjacency(frame, radius)[:, frame["cell_type"] == b].any(axis=1)
+    rest = frame["cell_type"] != b
+    is_a = frame["cell_type"] == a
     return [
-        [np.sum(rest & (near == n) & (is_b == t)) for t in (True, False)] for n in (True, False)
+        [np.sum(rest & (near == n) & (is_a == t)) for t in (True, False)] for n in (True, False)
     ]
 
 
@@ -39,7 +40,7 @@ def test_published_fisher_equals_scipy(frame, alternative):
     )
     for a, b in [("A", "B"), ("C", "A")]:
         row, counts = indexed(result).loc[a, b], fisher_table(frame, a, b, 10)
-        assert row[["near_b", "near_other", "far_b", "far_other"]].tolist() == list(
+        assert row[["near_a", "near_other", "far_a", "far_other"]].tolist() == list(
             np.ravel(counts)
         )
         expected = stats.fisher_exact(counts, alternative=alternative)
@@ -49,8 +50,27 @@ def test_published_fisher_equals_scipy(frame, alternative):
 def test_the_atlas_example_has_two_ratios():
     near, far = ["B"] * 20 + ["C"] * 80, ["B"] * 5 + ["C"] * 95
     frame = table([0, *np.linspace(1, 9, 100), *np.linspace(20, 90, 100)], 0, ["A", *near, *far])
-    row = indexed(methods.fisher_neighbourhoods(frame, radius=10, method="published")).loc["A", "B"]
+    row = indexed(methods.fisher_neighbourhoods(frame, radius=10, method="published")).loc["B", "A"]
     assert (row["odds_ratio"], row["proportion_ratio"]) == pytest.approx((4.75, 4))
+
+
+def test_the_default_estimates_the_same_odds_ratio():
+    frame = simulate.scenario("clustered", strength=0.3, side=500, rng=0).to_frame()
+    row = indexed(methods.fisher_neighbourhoods(frame, radius=15, rng=0)).loc["A", "B"]
+    expected = stats.fisher_exact(fisher_table(frame, "A", "B", 15)).statistic
+    assert (row["estimate"], row["odds_ratio"]) == pytest.approx((expected, expected))
+    assert row["ci_low"] < expected < row["ci_high"]
+
+
+def test_a_broad_gradient_is_no_enrichment():
+    def pvalue(seed):
+        cells = simulate.scenario("broad gradient", side=1200, rng=seed)
+        options = {"alternative": "two-sided", "n_resamples": 99, "fdr": 1, "rng": seed}
+        return indexed(methods.zone_enrichment(cells, "zone", **options)).loc[
+            ("core", "A"), "pvalue"
+        ]
+
+    assert_level([pvalue(seed) for seed in range(150)])
 
 
 def test_cohorts_are_stratified_as_in_statsmodels():
@@ -154,8 +174,18 @@ def test_zones_hold_their_level_and_have_power():
     assert np.mean([pvalue(seed, 5) <= 0.05 for seed in range(30)]) > 0.6
 
 
-@pytest.mark.parametrize("method", ["calibrated", "published"])
-def test_consensus_needs_every_sample_and_radius(method):
+def test_a_consensus_gains_from_patients_and_needs_every_radius():
+    def row(n_patients, radii):
+        cells = simulate.scenario("random", strength=0.1, reach=9, n_patients=n_patients, rng=0)
+        result = methods.consensus(cells, methods.fisher_neighbourhoods, radii=radii, rng=0)
+        return indexed(result).loc["A", "B"]
+
+    assert row(12, [10, 15])["pvalue"] < row(3, [10, 15])["pvalue"]
+    assert row(12, [10, 15])["consensus"]
+    assert not row(12, [10, 100])["consensus"]
+
+
+def test_the_atlas_consensus_needs_every_sample():
     def agreed(strengths):
         groups = {i: {"strength": strength} for i, strength in enumerate(strengths)}
         cells = simulate.grouped_cohort(
@@ -165,7 +195,7 @@ def test_consensus_needs_every_sample_and_radius(method):
             rng=0,
         )
         result = methods.consensus(
-            cells, methods.fisher_neighbourhoods, radii=[10, 20], method=method, rng=0
+            cells, methods.fisher_neighbourhoods, radii=[10, 20], method="published", rng=0
         )
         return indexed(result).loc[("B", "A"), "consensus"]
 
@@ -266,7 +296,7 @@ def test_figures_show_what_they_are_given():
     )
     score = methods.ligand_receptor(cells, "A", "B", [("ligand", "receptor")], radius=20).iloc[0]
     assert links.collections[0].get_array().sum() == pytest.approx(
-        score["estimate"] * score["n_links"]
+        score["score"] * score["n_links"]
     )
     figure.canvas.draw()
     pyplot.close(figure)

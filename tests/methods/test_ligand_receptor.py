@@ -32,7 +32,8 @@ def test_the_score_and_its_null_mean_equal_brute_force(frame, seed):
         ligand, receptor = np.sqrt([frame["ligand"][senders], frame["receptor"][receivers]])
         result = run(frame, b, method="published", n_resamples=2000, rng=seed)
         assert result.statistic == pytest.approx(np.mean(ligand * receptor))
-        assert run(frame, b).estimate == pytest.approx(result.statistic)
+        table = methods.ligand_receptor(frame, "A", b, [("ligand", "receptor")], radius=20, fdr=1)
+        assert [table["score"].item(), result.estimate] == pytest.approx([result.statistic] * 2)
         assert_mean(result.null_distribution, ligand.mean() * receptor.mean(), errors=5, slack=1e-9)
 
 
@@ -43,7 +44,7 @@ def test_ring_products_equal_brute_force(frame, seed):
     rows, columns = (
         np.subtract.outer(each, each) for each in np.unravel_index(lags.places, lags.shape)
     )
-    rings, apart = lags.rings.reshape(lags.shape)[rows, columns], ~np.eye(len(frame), dtype=bool)
+    rings, apart = lags.bins.reshape(lags.shape)[rows, columns], ~np.eye(len(frame), dtype=bool)
     expected = np.bincount(rings[apart], np.outer(values, values)[apart], len(lags.n_pairs))
     np.testing.assert_allclose(lags.products(values), expected, atol=1e-8)
 
@@ -54,6 +55,20 @@ def test_ring_products_equal_brute_force(frame, seed):
 )
 def test_the_default_holds_its_level(name, expression):
     assert_level([run(tissue(seed, name, **expression), rng=seed).pvalue for seed in range(120)])
+
+
+def test_layers_are_no_signal():
+    images = (simulate.scenario("layered genes", rng=seed) for seed in range(200))
+    assert_level([run(cells).pvalue for cells in images])
+
+
+def test_the_estimate_is_the_correlation_over_links():
+    frame = tissue(0, coupling=1).to_frame()
+    ends = np.nonzero(adjacency(frame, 20) & np.outer(*(frame["cell_type"] == t for t in "AB")))
+    ranks = frame.groupby("cell_type")[["ligand", "receptor"]].rank(pct=True).to_numpy()
+    plain = np.corrcoef(ranks[ends[0], 0], ranks[ends[1], 1])[0, 1]
+    # Links of well-linked cells count for a little less.
+    assert run(frame, depth=None).estimate == pytest.approx(plain, abs=0.04)
 
 
 def test_a_shared_factor_misleads_unless_it_is_named():

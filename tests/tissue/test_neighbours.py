@@ -13,7 +13,7 @@ from ecotone.tissue.spatial.neighbours import (
     index_points,
     list_neighbours,
 )
-from ecotone.tissue.spatial.spacing import cell_spacing, contact_distance
+from ecotone.tissue.spatial.spacing import cell_spacing
 from ecotone.validation.strategies import cell_tables, seeds
 
 radii = st.sampled_from([0.5, 5.0, 12.3, 25.0, 1e4])
@@ -52,10 +52,9 @@ def test_dilation_equals_a_distance_transform(seed, radius):
 
 
 @pytest.mark.parametrize("diameter", [1e-6, 8])
-def test_spacing_and_contact_distance(diameter):
+def test_spacing_ignores_holes_and_repeated_positions(diameter):
     outline = simulate.ragged_window((0, 0, 1500, 1500), rng=1)
     cells = simulate.packed(0.007, diameter=diameter, window=outline, rng=1)
-    index = index_points(cells.x, cells.y, 20.0)
-    spacing = cell_spacing(index)
-    assert spacing == pytest.approx(0.007**-0.5, rel=0.1)
-    assert contact_distance(index, spacing) == pytest.approx(diameter, abs=0.2 * spacing)
+    for copies in (1, 30):
+        index = index_points(np.tile(cells.x, copies), np.tile(cells.y, copies), 20.0)
+        assert cell_spacing(index) == pytest.approx(0.007**-0.5, rel=0.1)

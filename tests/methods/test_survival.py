@@ -15,7 +15,7 @@ from ecotone import simulate
 from ecotone.methods import logrank_test, survival_screen
 from ecotone.validation.strategies import seeds
 
-SURVDIFF = pd.read_csv(Path(__file__).with_name("references") / "survdiff.csv")
+SURVDIFF = pd.read_csv(Path(__file__).parents[1] / "references" / "survdiff.csv")
 
 
 def patients(seed, n=60, n_groups=2, digits=1):

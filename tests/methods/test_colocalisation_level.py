@@ -1,4 +1,4 @@
-"""A small calibration. `benchmarks/calibrate_colocalisation.py` is the full one."""
+"""A small calibration. `benchmarks/calibrate.py` is the full one."""
 
 import numpy as np
 import pytest
@@ -25,8 +25,9 @@ def tissue(name, **options):
 @pytest.mark.parametrize("alternative", ["greater", "less"])
 @pytest.mark.parametrize("name", NULLS)
 def test_the_default_holds_its_level(name, alternative):
-    keywords = simulate.CATALOGUE[name].keywords
-    assert_level(pvalues(tissue(name), alternative=alternative, **keywords))
+    own = simulate.CATALOGUE[name]
+    make = tissue(name, n_patients=own.fewest_patients)
+    assert_level(pvalues(make, alternative=alternative, **own.keywords))
 
 
 @pytest.mark.parametrize(
@@ -77,3 +78,22 @@ def test_the_default_has_power_both_ways():
     assert np.mean(pvalues(tissue("random", strength=0.1)) <= 0.05) > 0.43
     assert np.mean(pvalues(tissue("clustered", strength=0.15)) <= 0.05) > 0.5
     assert np.mean(pvalues(avoiding, 50, alternative="less") <= 0.05) > 0.8
+
+
+def test_a_weak_attraction_is_found_more_often_in_more_patients():
+    rates = [np.mean(pvalues(tissue("weak core", n_patients=n), 30) <= 0.05) for n in (20, 200)]
+    assert rates[0] < 0.6 < 0.7 < rates[1]
+
+
+@pytest.mark.parametrize(("name", "radius"), [("deconvolved spots", 50), ("grid", 20)])
+def test_neighbours_at_the_centre_and_at_the_rim_count(name, radius):
+    assert np.mean(pvalues(tissue(name), 20, radius=radius) <= 0.05) > 0.7
+
+
+@pytest.mark.parametrize("radius", [10, 20])
+def test_small_cells_have_more_neighbours_and_the_pvalue_agrees(radius):
+    cells = simulate.scenario("unequal sizes", n_patients=20, rng=0)
+    result = colocalisation_test(cells, "A", "B", radius=radius, rng=0)
+    assert result.estimate > 0
+    assert result.pvalue < 0.05
+    assert colocalisation_test(cells, "A", "B", radius=radius, alternative="less").pvalue > 0.5

@@ -15,7 +15,7 @@ from ecotone.methods.pair_correlation.boundary import disc_areas
 from ecotone.tissue import Cells, Outline, Rectangle, read_cells
 from ecotone.validation.strategies import cell_tables, seeds
 
-SPATSTAT = pd.read_csv(Path(__file__).with_name("references") / "spatstat.csv")
+SPATSTAT = pd.read_csv(Path(__file__).parents[1] / "references" / "spatstat.csv")
 HOLED = shapely.Polygon(
     [(0, 0), (100, 0), (100, 60), (55, 35), (0, 60)], [[(20, 10), (25, 30), (40, 15)]]
 )

@@ -10,7 +10,7 @@ from scipy import stats
 from ecotone.methods import spearman, strimmer_fdr
 from ecotone.validation.strategies import seeds
 
-FDRTOOL = pd.read_csv(Path(__file__).with_name("references") / "fdrtool.csv")
+FDRTOOL = pd.read_csv(Path(__file__).parents[1] / "references" / "fdrtool.csv")
 
 
 @given(seeds, st.integers(12, 60), st.booleans(), st.booleans())
