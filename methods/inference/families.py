@@ -52,15 +52,16 @@ class Family:
     def of_draws(cls, values: Floats) -> "Family":
         """From statistics (patients, tests, 1 + draws), each followed by all the draws it needs."""
         excess = values - values[..., 1:].mean(axis=-1, keepdims=True)
+        weights = 1.0 * (np.ptp(values, axis=-1) > 0)
         varies = np.ptp(values[..., 1:], axis=-1) > 0
         variance = np.where(varies, excess[..., 1:].var(axis=-1), excess.var(axis=-1))
         moments = np.stack(np.broadcast_arrays(excess, variance[..., None], 0.0), axis=1)
-        weights = 1.0 * (np.ptp(values, axis=-1) > 0)
 
         def sample(patient: int, tests: Ints, n: int, seed: int) -> Floats:
             return np.ascontiguousarray(moments[patient][:, tests, : 1 + n])
 
-        return cls(sample, [sample], weights, weights)
+        # The variance is that of the draws, so this reliability undoes the scaling by it.
+        return cls(sample, [sample], weights, np.sqrt(variance))
 
     @classmethod
     def joined(cls, families: Sequence["Family"]) -> "Family":

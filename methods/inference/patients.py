@@ -13,8 +13,8 @@ from .families import Family
 from .resampling import Evidence
 
 DRAWS_PER_PATIENT = 64
-# Scaling a patient by their own draws gains power, but leaves a bias of up to 0.05 standard
-# deviations. Beyond this many patients the scaling fades, so that the bias cannot add up.
+# Scaling a patient by their standard deviation gains power, but leaves a bias of a few hundredths
+# of it. Beyond this many patients the scaling fades, so that the bias cannot add up.
 _FULLY_SCALED = 6
 # A few patients can agree closely by chance. They are credited with no less than this share
 # of the variance of their own draws.
@@ -56,27 +56,32 @@ def patient_scores(
 ) -> tuple[Floats, Array, Floats, Floats]:
     """Scores, their draws (patients, draws, tests), standard deviations and design effects."""
     n_patients, n_tests = family.weights.shape
-    observed, deviations, design_effect = np.zeros((3, n_patients, n_tests))
+    observed, plain, design_effect = np.zeros((3, n_patients, n_tests))
     pools = np.zeros((n_patients, DRAWS_PER_PATIENT, n_tests), np.float32)
     for patient, seed in enumerate(rng.integers(1 << 63, size=n_patients).tolist()):
         if len(own := np.flatnonzero(family.weights[patient])):
             moments = family.across(patient, own, DRAWS_PER_PATIENT, seed)
-            outputs = (observed, pools, deviations, design_effect)
+            outputs = (observed, pools, plain, design_effect)
             _standardise(moments, own, *(each[patient] for each in outputs))
-    used = deviations > 0
+    used = plain > 0
     scaled = np.minimum(1, np.sqrt(_FULLY_SCALED / np.maximum(used.sum(axis=0), 1)))
-    scales = used * (family.weights * deviations) ** (1 - scaled) * family.reliability**scaled
-    scales /= np.maximum(scales.max(axis=0), 1e-300)
-    pools *= scales[:, None].astype(np.float32)
-    return observed * scales, pools, scales, np.maximum(design_effect, 1)
+    weights = used * (family.weights * plain) ** (1 - scaled) * family.reliability**scaled
+    weights /= np.maximum(weights.max(axis=0), 1e-300)
+    pools *= weights[:, None].astype(np.float32)
+    # The draws may all miss a rare pair, so they count as no narrower than independent cells.
+    design_effect = np.maximum(design_effect, 1)
+    return observed * weights, pools, weights * np.sqrt(design_effect), design_effect
 
 
 @kernel
 def _standardise(
-    moments: Floats, tests: Ints, scores: Floats, pool: Array, deviations: Floats, inflation: Floats
+    moments: Floats, tests: Ints, scores: Floats, pool: Array, plain: Floats, inflation: Floats
 ) -> None:
-    """Centre and scale by the draws. They may all miss a rare pair, so the variance is no less
-    than that of independent cells."""
+    """Centre on the draws, and scale by the `plain` standard deviation of independent cells.
+
+    The draws' own spread would not do. It grows with a broad pattern as the excess does, which
+    leaves little but signs, and a few of those often agree.
+    """
     n = len(pool)
     for place, test in enumerate(tests):
         excess = moments[0, place]
@@ -85,15 +90,13 @@ def _standardise(
         for k in range(1, n + 1):
             centre += excess[k] / n
             independent += moments[1, place, k] / n
-        variance = 0.0
-        for k in range(1, n + 1):
-            variance += (excess[k] - centre) ** 2 / (n - 1)
         if independent > 0:
-            deviations[test] = np.sqrt(max(variance, independent))
-            inflation[test] = variance / independent
-            scores[test] = (excess[0] - centre) / deviations[test]
+            plain[test] = np.sqrt(independent)
+            scores[test] = (excess[0] - centre) / plain[test]
             for k in range(n):
-                pool[k, test] = (excess[k + 1] - centre) / deviations[test]
+                draw = (excess[k + 1] - centre) / plain[test]
+                pool[k, test] = draw
+                inflation[test] += draw**2 / (n - 1)
 
 
 @kernel

@@ -96,7 +96,7 @@ def test_two_types_are_compared_with_the_area_and_the_result_says_so(n_patients)
     assert result.pvalue <= 0.05
     assert result.settings["reference"] == "area"
     assert "area" in str(result)
-    table = methods.colocalisation(two_types(0), radius=20, rng=0)
+    table = methods.colocalisation(two_types(0).to_frame(), radius=20, rng=0)
     assert table["reference"].tolist() == ["others", "area", "area", "others"]
     assert "compare them with" in fold(two_types(0), reference="others").reason
     assert_level([fold(two_types(seed), rng=seed).pvalue for seed in range(150)])
