@@ -233,7 +233,7 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--questions", nargs="*")
     parser.add_argument("--replicates", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=4101)
+    parser.add_argument("--seed", type=int, default=4102)
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
     options.out.mkdir(exist_ok=True)

@@ -9,46 +9,50 @@ from ecotone import methods
 from ecotone.validation.auditing.own_tests import reach_contrast
 from ecotone.validation.outcomes import read_outcome, table_row
 
-DRAWS = {"n_resamples": 199}
 PAIR = {"a": "A", "b": "B"}
 
 
+def draws(cells):
+    """A cohort's draws are cheap, and it needs 199 for a p-value of 0.005."""
+    return {"n_resamples": 99 if len(cells.samples_by_patient) == 1 else 199}
+
+
 def pair(cells, radius=20, **options):
-    return methods.colocalisation_test(cells, "A", "B", radius=radius, **DRAWS, **options)
+    return methods.colocalisation_test(cells, "A", "B", radius=radius, **draws(cells), **options)
 
 
 def fisher(cells, within=None, **options):
     table = methods.fisher_neighbourhoods(
-        cells, radius=20, within=within, fdr=1, **DRAWS, **options
+        cells, radius=20, within=within, fdr=1, **draws(cells), **options
     )
     return table_row(table, {"a": "B", "b": "A"})
 
 
 def overlap(cells, within=None, **options):
     table = methods.overlap_neighbourhoods(
-        cells, radius=10, within=within, fdr=1, **DRAWS, **options
+        cells, radius=10, within=within, fdr=1, **draws(cells), **options
     )
     return table_row(table, PAIR)
 
 
 def envelope(cells, within=None, reference=None, **options):
     options |= {"within": within, "reference": reference}
-    return methods.envelope_test(cells, "A", "B", radii=[10, 20, 35], **DRAWS, **options)
+    return methods.envelope_test(cells, "A", "B", radii=[10, 20, 35], **draws(cells), **options)
 
 
 def own_statistic(cells, **options):
     statistic = functools.partial(reach_contrast, radius=20)
-    return methods.spatial_test(cells, statistic, **DRAWS, **options)
+    return methods.spatial_test(cells, statistic, **draws(cells), **options)
 
 
 def zones(cells, **options):
-    table = methods.zone_enrichment(cells, "zone", fdr=1, **DRAWS, **options)
+    table = methods.zone_enrichment(cells, "zone", fdr=1, **draws(cells), **options)
     return table_row(table, {"zone": "core", "cell_type": "A"})
 
 
 def surface(cells, **options):
     options |= {"statistic": "wpcf", "mark": "mark", "targets": [0.2, 0.5, 0.8]}
-    return methods.envelope_test(cells, "A", "B", radii=[0, 15], **DRAWS, **options)
+    return methods.envelope_test(cells, "A", "B", radii=[0, 15], **draws(cells), **options)
 
 
 def phenotypes(cells, rng, alternative):
@@ -56,7 +60,7 @@ def phenotypes(cells, rng, alternative):
     density = methods.cell_density(cells, "A", bandwidth=15, exact=True, rescale=False)
     weight = density / (density[cells.is_type("B")].max() or 1)
     table = methods.niche_phenotypes(
-        cells, weight, "mark", cell_types=["B"], fdr=1, rng=rng, **DRAWS
+        cells, weight, "mark", cell_types=["B"], fdr=1, rng=rng, **draws(cells)
     )
     row = table_row(table, {})
     if alternative == "greater":
@@ -66,11 +70,13 @@ def phenotypes(cells, rng, alternative):
 
 def signalling(cells, **options):
     genes = "ligand", "receptor"
-    return methods.ligand_receptor_test(cells, "A", "B", *genes, radius=20, **DRAWS, **options)
+    return methods.ligand_receptor_test(
+        cells, "A", "B", *genes, radius=20, **draws(cells), **options
+    )
 
 
 def niches(cells, rng, alternative):
-    return methods.niche_test(cells, 2, n_resamples=399, rng=rng)
+    return methods.niche_test(cells, 2, n_resamples=2 * draws(cells)["n_resamples"] + 1, rng=rng)
 
 
 DEFAULTS = {

@@ -70,7 +70,7 @@ def encoding(name: str) -> str:
 
 def several(given: Any) -> list[Any]:
     """One name, or a collection of them, as a list."""
-    return list(given) if np.ndim(given) else [given]
+    return list(given) if isinstance(given, set | frozenset) or np.ndim(given) else [given]
 
 
 def one_of(name: str, value: object, options: Collection[object]) -> None:

@@ -16,10 +16,10 @@ from ..colocalisation.all_pairs import all_pairs, pair_blocks
 from ..colocalisation.folds import Folds, Reference, reference_setting, reference_types
 from ..inference.families import expected_pairs
 from ..inference.findings import Findings
-from ..inference.options import Alternative, Options
+from ..inference.options import Alternative, Options, as_setting
 from ..inference.patients import DRAWS_PER_PATIENT, patient_scores
 from ..inference.resampling import choose_tail
-from ..nulls.pieces import Within, by_patient, image_counts, prepare, within_setting
+from ..nulls.pieces import Within, by_patient, image_counts, prepare
 from .groups import TOO_FEW, Design, Differences
 
 # A patient who is expected to have this many pairs in an image gets half the full weight. Below
@@ -80,7 +80,7 @@ def compare_colocalisation(
         covariates = [covariates] if isinstance(covariates, str) else list(covariates)
         named += covariates
     cells, pieces = prepare(cells, radius, within, named)
-    options = options.settled(pieces)
+    options = options.settled(cells)
     everyone = list(cells.samples_by_patient)
     design = Design.of(
         [everyone[pieces[own[0]].patient] for own in by_patient(pieces)],
@@ -111,7 +111,7 @@ def compare_colocalisation(
         found.fill(rows, Findings.of(pvalues, fit.interval(), folds.pieces, n_cells, TOO_FEW, None))
         for column, mean in zip(means.values(), fit.means.values(), strict=True):
             column[rows] = mean
-    settings = options.settings(radius=radius, within=within_setting(within))
+    settings = options.settings(radius=radius, within=as_setting(within))
     settings["reference"] = reference_setting(cells, compared, np.zeros(len(cells.types), np.bool_))
     first, second = design.names
     types = {"a": decode(a, cells.types), "b": decode(b, cells.types)}

@@ -51,7 +51,7 @@ def adjusted_fold(
     patients = by_patient(pieces)
 
     def moments(patient: int, _: Ints, moves: Moves) -> Floats:
-        total = np.zeros((3, 1, 1 + len(moves.offsets)))
+        total = np.zeros((4, 1, 1 + len(moves.offsets)))
         for place in patients[patient]:
             if usable[place, 0]:
                 fit = fits[place]

@@ -21,9 +21,11 @@ _STRIDES = np.array([[0.7548776662466927], [0.5698402909980532]])
 
 
 def with_area_points(cells: Cells, pieces: list[Piece], radius: float) -> list[Piece]:
-    """The pieces, with points of one further type. Each point joins its nearest cell's piece.
+    """The pieces, with points of a last type. Each point joins its nearest cell's piece.
 
-    Empty space inside a given window is tissue, so only estimated windows have fragments.
+    Cells outside a window's interior are still counted, but are compared as a spare type, and so
+    are no centres. Empty space inside a given window is tissue, so only estimated windows have
+    fragments.
     """
     windows = list(cells.windows.values())
     by_sample: dict[int, list[Piece]] = {}
@@ -34,11 +36,14 @@ def with_area_points(cells: Cells, pieces: list[Piece], radius: float) -> list[P
     result = []
     for sample, own in by_sample.items():
         rows = cells.sample_rows[sample]
-        points = np.empty((2, 0))
-        if any(piece.spacing for piece in own):
-            points = _even_points(windows[sample], len(rows), radius)
+        if not any(piece.spacing for piece in own):
+            result += [_joined(piece, np.empty((2, 0)), None, radius) for piece in own]
+            continue
+        window = windows[sample].interior
+        points = _even_points(window, len(rows), radius)
         homes = _homes(cells, rows, own, points)
-        result += [_joined(piece, points[:, homes == i], radius) for i, piece in enumerate(own)]
+        inner = None if window is windows[sample] else window
+        result += [_joined(p, points[:, homes == i], inner, radius) for i, p in enumerate(own)]
     return result
 
 
@@ -69,13 +74,20 @@ def _homes(cells: Cells, rows: Ints, pieces: list[Piece], points: Floats) -> Int
     return np.asarray(homes[nearest])
 
 
-def _joined(piece: Piece, points: Floats, radius: float) -> Piece:
-    n = points.shape[1]
+def _joined(piece: Piece, points: Floats, inner: Window | None, radius: float) -> Piece:
     index = index_points(np.append(piece.x, points[0]), np.append(piece.y, points[1]), radius)
+    groups = piece.type_codes
+    if inner is not None:
+        groups = np.where(inner.contains(piece.x, piece.y), groups, piece.n_types)
+
+    def extended(values: Ints, added: int) -> Ints:
+        return np.append(values, np.full(points.shape[1], added))[index.order]
+
     return dataclasses.replace(
         piece,
         index=index,
-        rows=np.append(piece.rows, np.full(n, -1))[index.order],
-        type_codes=np.append(piece.type_codes, np.full(n, piece.n_types))[index.order],
-        n_types=piece.n_types + 1,
+        rows=extended(piece.rows, -1),
+        type_codes=extended(piece.type_codes, piece.n_types + 1),
+        compared_as=extended(groups, piece.n_types + 1),
+        n_types=piece.n_types + 2,
     )

@@ -49,8 +49,8 @@ def consensus(
     Returns
     -------
     DataFrame
-        `pvalue` is the largest of the runs', or 1 unless all have an answer on one side of an
-        odds ratio of 1. By default the other columns are those of that weakest run. With
+        `pvalue` is the largest of the runs', or 1 unless all lie on one side of an odds ratio
+        of 1. By default the other columns are those of that weakest run. With
         "published", `odds_ratio` is the mean over the runs.
 
     Examples
@@ -61,6 +61,7 @@ def consensus(
     >>> bool(table.set_index(["a", "b"]).loc[("A", "B"), "consensus"])
     True
     """
+    checks.one_of("alternative", options.pop("alternative", "two-sided"), ["two-sided"])
     cells = as_cells(cells)
     rng = np.random.default_rng(rng)
     settings = [{}] if radii is None else [{"radius": radius} for radius in radii]
@@ -89,6 +90,8 @@ def consensus(
         weakest = table["pvalue"].fillna(2).groupby(groups.ngroup()).idxmax()
         result = table.loc[weakest].set_index(keys).loc[:, "odds_ratio":"reason"]
     result["pvalue"] = largest.where(agreed | largest.isna(), 1.0)
+    if method != "published":
+        result["pvalue"] = result["pvalue"].where(result["reason"] == "")
     result["qvalue"] = benjamini_hochberg(result["pvalue"].to_numpy())
     if threshold is None and method != "published":
         result["consensus"] = result["qvalue"] <= 0.05

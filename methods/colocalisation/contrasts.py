@@ -55,7 +55,7 @@ class Measured:
     def of(
         cls, piece: Piece, fields: Array, amounts: Array, abundance: Floats, about: str | None
     ) -> "Measured":
-        tallies = _tally(amounts, piece.type_codes, piece.n_types, *tiles(piece, about))
+        tallies = _tally(amounts, piece.groups, piece.n_types, *tiles(piece, about))
         return cls(fields, *tallies, abundance)
 
 
@@ -118,10 +118,10 @@ def contrast(
     patients = by_patient(pieces)
 
     def moments(patient: int, chosen: Ints, moves: Moves) -> Floats:
-        total = np.zeros((3, len(chosen), 1 + len(moves.offsets)))
+        total = np.zeros((4, len(chosen), 1 + len(moves.offsets)))
         for place in patients[patient]:
             if len(slots := np.flatnonzero(usable[place, chosen])):
-                labelled = (measured[place].fields, sources, pieces[place].type_codes, reference)
+                labelled = (measured[place].fields, sources, pieces[place].groups, reference)
                 own = (field[chosen[slots]], centre[chosen[slots]])
                 add_group_moments(total, slots, frame_of(place), *labelled, own, moves)
         return total

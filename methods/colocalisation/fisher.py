@@ -9,8 +9,8 @@ from ...tissue.compiled import kernel, over_threads
 from ...tissue.convert import CellsLike
 from ...tissue.spatial.neighbours import PointIndex, find_neighbours
 from ..inference.findings import Findings
-from ..inference.options import About, Alternative, Method, Options
-from ..nulls.pieces import Piece, Within, prepare, within_setting
+from ..inference.options import About, Alternative, Method, Options, as_setting
+from ..nulls.pieces import Piece, Within, prepare
 from .all_pairs import all_pairs, find_folds, pair_table
 from .fields import ANY_WITHIN
 from .folds import Folds, pair_reasons
@@ -47,8 +47,8 @@ def fisher_neighbourhoods(
         `near_a`, `near_other`, `far_a` and `far_other` are the table. `odds_ratio` is the
         `estimate`, and has the 95% interval `ci_low` to `ci_high`. `proportion_ratio` is the share
         of `a` near over its share far, which the atlas calls an odds ratio. Both are stratified by
-        sample. A type with itself has no such table, and gets NaN. The rest is as in
-        `colocalisation`.
+        sample, and by default also by fragment. A type with itself has no such table, and gets
+        NaN. The rest is as in `colocalisation`.
 
     Examples
     --------
@@ -61,8 +61,12 @@ def fisher_neighbourhoods(
     options = Options(method, alternative, n_resamples, rng, about, fdr)
     radius = checks.positive("radius", radius)
     cells, pieces = prepare(cells, radius, within)
-    options = options.settled(pieces)
+    options = options.settled(cells)
     a, b = all_pairs(len(cells.types))
+    everyone = np.ones(len(cells.types), np.bool_)
+    if method == "calibrated":
+        folds = Folds.of(cells, pieces, radius, everyone, ANY_WITHIN)
+        pieces = folds.pieces
     # A cell finds itself, so the diagonal counts each type's cells.
     near = np.stack([_near_counts(piece, radius) for piece in pieces])
     unlike = 1 - np.eye(len(cells.types), dtype=np.int64)
@@ -70,19 +74,17 @@ def fisher_neighbourhoods(
     near = near * unlike
     margins = near.sum(axis=1, keepdims=True), typed, typed.sum(axis=1, keepdims=True)
     tables = Tables.from_margins(pieces, near, *margins)
-    everyone = np.ones(len(cells.types), np.bool_)
     if method == "published":
         found = tables.published(alternative, pair_reasons(pieces, a, b, everyone))
     else:
         # Here it is b that makes the field, and a that is set against the other cells.
-        folds = Folds.of(cells, pieces, radius, everyone, ANY_WITHIN)
         found = Findings.blank(len(a))
         rows = np.flatnonzero(a != b)
         found.fill(rows, find_folds(folds, b[rows], a[rows], options).unlogged())
     found.reason[a == b] = "The table leaves b out; colocalisation tests self-clustering."
     names = "near_a", "near_other", "far_a", "far_other"
     columns = dict(zip(names, tables.strata.sum(axis=1).astype(np.int64), strict=True))
-    settings = options.settings(radius=radius, within=within_setting(within), fdr=fdr)
+    settings = options.settings(radius=radius, within=as_setting(within), fdr=fdr)
     return pair_table(cells, found, columns | tables.ratios(found), settings, neutral=1)
 
 

@@ -25,6 +25,9 @@ from .self_pairs import area_cumulants, label_cumulants, self_evidence
 
 Reference: TypeAlias = Literal["others", "area"] | Sequence[Hashable] | None
 
+_STRAYS_IN_AN_IMAGE = 3
+_SHARE_OF_STRAYS = 0.005
+
 
 def chosen_types(cells: Cells, names: Hashable | Sequence[Hashable], argument: str) -> Bools:
     """Which types a name, or a list of names, stands for."""
@@ -40,12 +43,13 @@ def chosen_types(cells: Cells, names: Hashable | Sequence[Hashable], argument: s
 def reference_types(cells: Cells, reference: Reference, tested: Bools | None) -> Bools | None:
     """Which types may serve as the reference, or None for the area.
 
-    The area is the default where there is no type beyond the `tested` ones, or any two.
+    The area is the default where all but a few strays are of the `tested` types, or of any two.
     """
     if reference is None:
-        present = np.bincount(cells.type_codes, minlength=len(cells.types)) > 0
-        third = present.sum() > 2 if tested is None else (present & ~tested).any()
-        reference = "others" if third else "area"
+        counts = np.bincount(cells.type_codes, minlength=len(cells.types))
+        rest = np.sort(counts)[:-2].sum() if tested is None else counts[~tested].sum()
+        strays = min(_STRAYS_IN_AN_IMAGE * len(cells.samples), _SHARE_OF_STRAYS * len(cells))
+        reference = "others" if rest > strays else "area"
     if not isinstance(reference, str):
         return chosen_types(cells, reference, "reference")
     if reference not in ("others", "area"):
@@ -183,10 +187,12 @@ def pair_reasons(pieces: list[Piece], a: Ints, b: Ints, reference: Bools | None 
     if reference is not None:
         counts = counts * reference
         compared = counts.sum(axis=1, keepdims=True) > counts[:, a] + counts[:, b] * (a != b)
+    split = len({piece.sample for piece in pieces}) < len(pieces)
+    nowhere = "No niche or separate piece of tissue" if split else "No sample"
     causes = {
-        "No sample has two cells of this type.": ~both.any(axis=0) & (a == b),
-        "No sample has both types.": ~both.any(axis=0),
-        "No sample with these cells has any others to compare them with.": (
+        f"{nowhere} has two cells of this type.": ~both.any(axis=0) & (a == b),
+        f"{nowhere} has both types.": ~both.any(axis=0),
+        f"{nowhere} with these cells has any others to compare them with.": (
             ~(both & compared).any(axis=0)
         ),
     }

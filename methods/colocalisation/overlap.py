@@ -13,9 +13,9 @@ from ...tissue.convert import CellsLike
 from ...tissue.spatial.neighbours import EDGE_OFFSET
 from ..inference.effects import Effect
 from ..inference.findings import Findings
-from ..inference.options import About, Alternative, Method, Options
+from ..inference.options import About, Alternative, Method, Options, as_setting
 from ..inference.resampling import choose_tail
-from ..nulls.pieces import Piece, Within, prepare, within_setting
+from ..nulls.pieces import Piece, Within, prepare
 from .all_pairs import all_folds, all_pairs, pair_table
 from .fields import DISC_OVERLAP
 from .folds import pair_reasons
@@ -69,7 +69,7 @@ def overlap_neighbourhoods(
     options = Options(method, alternative, n_resamples, rng, about, fdr)
     radius = checks.positive("radius", radius)
     cells, pieces = prepare(cells, 2 * radius, within)
-    options = options.settled(pieces)
+    options = options.settled(cells)
     a, b = all_pairs(len(cells.types))
     areas = sum((_disc_areas(piece, radius) for piece in pieces), np.zeros((1, 1)))
     shared = areas[a, b]
@@ -84,7 +84,7 @@ def overlap_neighbourhoods(
         found, columns["reference"], _ = all_folds(
             cells, pieces, 2 * radius, None, DISC_OVERLAP, options
         )
-    settings = options.settings(radius=radius, within=within_setting(within), fdr=fdr)
+    settings = options.settings(radius=radius, within=as_setting(within), fdr=fdr)
     return pair_table(cells, found, columns, settings)
 
 

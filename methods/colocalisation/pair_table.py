@@ -10,8 +10,8 @@ from ...tissue import checks
 from ...tissue.arrays import Array, Seed
 from ...tissue.convert import CellsLike
 from ..inference.findings import Findings
-from ..inference.options import About, Alternative, Options
-from ..nulls.pieces import Piece, Within, prepare, within_setting
+from ..inference.options import About, Alternative, Options, as_setting
+from ..nulls.pieces import Piece, Within, prepare
 from .all_pairs import all_folds, all_pairs, pair_table
 from .fields import TAPERED
 from .folds import Reference
@@ -70,9 +70,9 @@ def colocalisation(
     radius = checks.positive("radius", radius)
     check_fold_only(method, reference=reference)
     cells, pieces = prepare(cells, radius, within)
-    options = options.settled(pieces)
+    options = options.settled(cells)
     all_pairs(len(cells.types))  # refuses too many types before any work
-    settings = options.settings(radius=radius, within=within_setting(within), fdr=fdr)
+    settings = options.settings(radius=radius, within=as_setting(within), fdr=fdr)
     if method != "calibrated":
         counts = count_pairs(pieces, radius)
         found = _under_other_nulls(pieces, counts, radius, options)
@@ -82,6 +82,7 @@ def colocalisation(
     whole = len(folds.pieces) == len(pieces) and not folds.by_area
     columns = _count_columns(folds.pair_counts if whole else count_pairs(pieces, radius))
     columns["reference"] = references
+    settings["reference"] = references[min(1, len(references) - 1)]
     return pair_table(cells, found, columns, settings)
 
 

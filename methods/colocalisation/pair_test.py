@@ -9,10 +9,10 @@ import numpy as np
 from ...tissue import checks
 from ...tissue.arrays import Bools, Seed
 from ...tissue.cells import Cells
-from ...tissue.convert import CellsLike, marker_table
-from ..inference.options import About, Alternative, Options
+from ...tissue.convert import CellsLike, cell_values
+from ..inference.options import About, Alternative, Options, as_setting
 from ..inference.results import TestResult
-from ..nulls.pieces import Within, prepare, within_setting
+from ..nulls.pieces import Within, prepare
 from .adjusted import adjusted_fold
 from .folds import Folds, Reference, chosen_types, reference_setting, reference_types
 from .other_nulls import resampled, under_labels
@@ -107,9 +107,14 @@ def colocalisation_test(
     options = Options(method, alternative, n_resamples, rng, about, None, min_effect, METHODS)
     radius = checks.positive("radius", radius)
     check_fold_only(method, reference=reference, adjust=adjust)
-    names, covariates = ([], None) if adjust is None else marker_table(cells, adjust)
+    names = [] if adjust is None else checks.several(adjust)
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError(
+            "adjust takes the names of marks. Add the values to the cells as a column."
+        )
+    covariates = [cell_values(cells, name, "adjust") for name in names]
     cells, pieces = prepare(cells, radius, within)
-    options = options.settled(pieces)
+    options = options.settled(cells)
     is_a = chosen_types(cells, a, "a")
     is_b = chosen_types(cells, b, "b")
     same = _is_one_set(cells, is_a, is_b)
@@ -123,20 +128,20 @@ def colocalisation_test(
     if method == "calibrated":
         eligible = None if compared is None else (np.arange(_REST + 1) != _REST) | compared.all()
         folds = Folds.of(cells, pieces, radius, eligible)
-        if covariates is None:
+        if not covariates:
             assessed = folds.assess(*pair, options)
         elif same or compared is None:
-            raise ValueError("adjust compares b with reference cells, so it needs three types.")
+            raise ValueError("adjust needs two different types, and reference cells of a third.")
         else:
             assessed = adjusted_fold(
-                folds, *pair, checks.numbers("adjust", covariates, (2,)), options
+                folds, *pair, checks.numbers("adjust", np.transpose(covariates), (2,)), options
             )
     elif same or method == "labels":
         assessed = under_labels(pieces, count_pairs(pieces, radius), *pair)
     else:
         assessed = resampled(pieces, count_pairs(pieces, radius), *pair, radius, options)
 
-    settings = {"a": a, "b": b, "radius": radius, "within": within_setting(within)}
+    settings = {"a": a, "b": b, "radius": radius, "within": as_setting(within)}
     if method == "calibrated":
         settings["reference"] = reference_setting(cells, compared, is_a | is_b)
         settings["adjust"] = names

@@ -51,7 +51,7 @@ def self_evidence(
         skew = skewness[patient, tests, None]
         rate = np.maximum(np.abs(skew), _LEAST_SKEWNESS) ** -2
         counts = np.random.default_rng(seed).poisson(rate, (len(tests), n))
-        moments = np.zeros((3, len(tests), 1 + n))
+        moments = np.zeros((4, len(tests), 1 + n))
         moments[1] = variance[patient, tests, None]
         moments[0, :, 0] = (count - mean)[patient, tests]
         moments[0, :, 1:] = np.copysign(np.sqrt(moments[1, :, :1] / rate), skew) * (counts - rate)

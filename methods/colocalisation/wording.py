@@ -8,6 +8,7 @@ import numpy as np
 from ...tissue.arrays import Bools
 from ...tissue.cells import Cells
 from ...tissue.units import MICRONS, PIXELS
+from ..inference.findings import FOLD, FOLDS
 
 _NULLS = {
     "published": "With {a} held in place, {b} is a random choice of the remaining cells.",
@@ -44,7 +45,7 @@ def describe_pair(
     given = "" if settings["within"] is None else " of the same niche"
     if settings["method"] != "calibrated":
         null = _NULLS["labels" if a == b else settings["method"]].format(a=a, b=b)
-        sentence = f"{a} cells lie {near}{given} <fold> times as often <folds> as the null expects"
+        sentence = f"{a} cells lie {near}{given} {FOLD} times as often {FOLDS} as the null expects"
         return null + (" This holds within each niche." if given else ""), sentence
     if settings["adjust"]:
         given += f", adjusted for {in_words(settings['adjust'])}"
@@ -53,6 +54,5 @@ def describe_pair(
     if settings["min_effect"]:
         null += f", to within a factor of {2 ** settings['min_effect']:.3g}"
     null += ", in patients in general." if settings["about"] == "patients" else ", in these images."
-    if a != b:
-        null += " Each type may form clusters of its own."
-    return null, f"{a} cells are <fold> times as dense <folds> {near} as {compared}"
+    null += " They lie at random." if a == b else " Each type may form clusters of its own."
+    return null, f"{a} cells are {FOLD} times as dense {FOLDS} {near} as {compared}"

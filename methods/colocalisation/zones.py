@@ -11,7 +11,7 @@ from ...tissue import checks
 from ...tissue.arrays import Ints, Seed
 from ...tissue.convert import CellsLike, aligned
 from ..inference.findings import Assessment, Findings, weigh
-from ..inference.options import About, Alternative, Method, Options
+from ..inference.options import About, Alternative, Method, Options, as_setting
 from ..nulls.fragments import split_fragments
 from ..nulls.pieces import Piece, Within, prepare, region_labels
 from ..nulls.shift_frames import ShiftFrame
@@ -68,14 +68,15 @@ def zone_enrichment(
     zones = aligned(cells, zones, "zones")
     cells, pieces = prepare(cells, None, marks=[zones] if isinstance(zones, str) else ())
     codes, names = region_labels(cells, zones, "zones")
-    for name in checks.several(outside):
+    for name in (outside := checks.several(outside)):
         checks.one_of("outside", name, names)
         code = names.index(name)
         codes = np.where(codes == code, -1, codes - (codes > code))
         names.remove(name)
     if not names:
         raise ValueError("zones names no zone. Label some cells, or give polygons.")
-    options = options.settled(pieces)
+    options = options.settled(cells)
+    pieces = pieces if method == "published" else split_fragments(pieces)
     shape = 1 + len(names), len(cells.types)
     places = [np.ravel_multi_index((1 + codes[p.rows], p.type_codes), shape) for p in pieces]
     counts = np.stack([np.bincount(own, minlength=np.prod(shape)).reshape(shape) for own in places])
@@ -86,7 +87,7 @@ def zone_enrichment(
     if method == "published":
         found = tables.published(alternative, _NO_ANSWER)
     else:
-        found = _shifted(split_fragments(pieces), codes, len(names), options)
+        found = _shifted(pieces, codes, len(names), options)
     inside, others, elsewhere, _ = tables.strata.sum(axis=1)
     keys = pd.DataFrame(itertools.product(names, cells.types), columns=["zone", "cell_type"])
     columns = dict(keys) | {
@@ -94,7 +95,7 @@ def zone_enrichment(
         "share_of_zone": inside / np.where(inside + others > 0, inside + others, np.nan),
         "share_of_type": inside / np.where(inside + elsewhere > 0, inside + elsewhere, np.nan),
     }
-    settings = options.settings(fdr=fdr)
+    settings = options.settings(zones=as_setting(zones), outside=list(map(str, outside)), fdr=fdr)
     return found.table(
         columns | tables.ratios(found), settings, ("enriched", "depleted"), neutral=1
     )

@@ -59,7 +59,7 @@ def correlations(
     def moments(patient: int, tests: Ints, moves: Moves) -> Floats:
         marks, mark = np.unique(tests // shape[1], return_inverse=True)
         fields, field = np.unique(tests % shape[1], return_inverse=True)
-        found = np.zeros((3, len(tests), 1 + len(moves.offsets)))
+        found = np.zeros((4, len(tests), 1 + len(moves.offsets)))
         for place in patients[patient]:
             usable = sizes[place, tests] > 0
             if (each := marked[place]) is not None and usable.any():
@@ -80,7 +80,7 @@ def _like_observed(moments: Floats, moves: Moves) -> Floats:
     Shifted cells may all miss a sparse field that they really lie in. Such a draw says nothing,
     and is replaced by a normal one as wide as the others.
     """
-    excess, variance, _ = moments
+    excess, variance = moments[:2]
     informative = variance > 1e-9 * variance[:, :1]
     scores = excess / np.sqrt(np.where(informative, variance, np.inf))
     if not informative.all():

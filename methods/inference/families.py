@@ -10,9 +10,10 @@ import numpy as np
 from ...tissue.arrays import Floats, Ints
 from ..nulls.shift_frames import Moves
 
-# (patient, tests, number of draws, seed) → moments (3, tests, 1 + draws), as observed and then
+# (patient, tests, number of draws, seed) → moments (4, tests, 1 + draws), as observed and then
 # under each draw. They are a sum's excess over its mean among independent cells, its variance
-# there, and that mean if the sum cannot be negative (or else 0). All three add over images.
+# there, and how far it could fall below that mean and rise above it (0 for no limit). All four
+# add over images.
 Sampler: TypeAlias = Callable[[int, Ints, int, int], Floats]
 
 _PAIRS_FOR_HALF_WEIGHT = 5.0
@@ -55,7 +56,7 @@ class Family:
         weights = 1.0 * (np.ptp(values, axis=-1) > 0)
         varies = np.ptp(values[..., 1:], axis=-1) > 0
         variance = np.where(varies, excess[..., 1:].var(axis=-1), excess.var(axis=-1))
-        moments = np.stack(np.broadcast_arrays(excess, variance[..., None], 0.0), axis=1)
+        moments = np.stack(np.broadcast_arrays(excess, variance[..., None], 0.0, 0.0), axis=1)
 
         def sample(patient: int, tests: Ints, n: int, seed: int) -> Floats:
             return np.ascontiguousarray(moments[patient][:, tests, : 1 + n])
@@ -71,7 +72,7 @@ class Family:
         def sample(
             parts: Sequence[Sampler], patient: int, tests: Ints, n: int, seed: int
         ) -> Floats:
-            moments = np.empty((3, len(tests), 1 + n))
+            moments = np.empty((4, len(tests), 1 + n))
             for part, start, stop in zip(parts, starts, starts[1:], strict=False):
                 if (own := (tests >= start) & (tests < stop)).any():
                     moments[:, own] = part(patient, tests[own] - start, n, seed)
@@ -118,7 +119,7 @@ class Family:
 
 def weighted(moments: Floats, weights: Floats) -> Floats:
     """The moments of the sums times a weight for each test."""
-    return np.asarray(moments * np.stack([weights, weights**2, weights])[..., None])
+    return np.asarray(moments * np.stack([weights, weights**2, weights, weights])[..., None])
 
 
 def reliability(expected: Floats) -> Floats:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
@@ -28,6 +30,8 @@ ONE_PATIENT = (
     "Only one patient has what this needs. "
     'For a conclusion about the images alone, pass about="images".'
 )
+# Slots in a sentence. No name of a type can hold their mark.
+ESTIMATE, INTERVAL, FOLD, FOLDS = (f"\0{s}\0" for s in ("estimate", "estimates", "fold", "folds"))
 # A cohort's null costs little, so a single test draws on until its p-value could be this small.
 _FINEST_PVALUE = 2e-4
 
@@ -180,7 +184,7 @@ class Assessment:
     ) -> TestResult:
         """The result of a family of one test; see `result_fields`."""
         draws = self.evidence.deciding_draws(0, options.alternative)
-        described = (self.samples(), null, sentence, options.settings(**settings))
+        described = (self.coverage(), null, sentence, options.settings(**settings))
         return TestResult(**result_fields(self.findings(options), draws, cells, *described))
 
     def overall(self, options: Options, alpha: float = 0.05) -> tuple[GlobalTest, Findings]:
@@ -192,9 +196,12 @@ class Assessment:
         pvalue = np.array([test.pvalue])
         return test, Findings.of(pvalue, interval, self.pieces, n_cells, reason, options.about)
 
-    def samples(self) -> set[int]:
-        """The samples that some test used."""
-        return {piece.sample for piece, n in zip(self.pieces, self.n_cells, strict=True) if n.any()}
+    def coverage(self) -> tuple[set[int], int]:
+        """The samples that some test used, and how many cells lie in their unused pieces."""
+        used = self.n_cells.any(axis=1)
+        samples = {piece.sample for piece in itertools.compress(self.pieces, used)}
+        unused = (p for p in itertools.compress(self.pieces, ~used) if p.sample in samples)
+        return samples, sum(int(np.count_nonzero(piece.rows >= 0)) for piece in unused)
 
 
 def in_blocks(assess: Callable[[Ints], Assessment], blocks: Ints, options: Options) -> Findings:
@@ -219,30 +226,31 @@ def result_fields(
     found: Findings,
     draws: Floats,
     cells: Cells,
-    used: set[int],
+    coverage: tuple[set[int], int],
     null: str,
     sentence: str,
     settings: Mapping[str, Any],
 ) -> dict[str, Any]:
-    """A TestResult's fields, from the findings of one test and the samples that it `used`.
+    """A TestResult's fields, from the findings of one test and its `Assessment.coverage`.
 
-    In `sentence`, "<estimate>" and "<interval>" stand for those, and "<fold>" and "<folds>" for
-    the same as ratios.
+    The `sentence` may have slots for the estimate and its interval, as they are or as ratios.
     """
     answered = not np.isnan(found.pvalue[0])
-    for values, point, span in (
-        (found, "estimate", "interval"),
-        (found.unlogged(), "fold", "folds"),
-    ):
+    used, n_unused = coverage
+    figures = {}
+    for values, name in ((found, "estimate"), (found.unlogged(), "fold")):
         ends = f"{_figure(values.ci_low[0])} to {_figure(values.ci_high[0])}"
-        sentence = sentence.replace(f"<{point}>", _figure(values.estimate[0]))
-        sentence = sentence.replace(f"<{span}>", f"({CONFIDENCE:.0%} interval {ends})")
+        figures[name] = _figure(values.estimate[0])
+        figures[f"{name}s"] = f"({CONFIDENCE:.0%} interval {ends})"
+    sentence = re.sub("\0(\\w+)\0", lambda slot: figures[slot[1]], sentence)
     if settings["about"] == "patients":
         scope = f"across {found.n_patients[0]:,} patients"
     elif found.n_samples[0] == 1:
         scope = "in this image"
     else:
         scope = f"in these {found.n_samples[0]:,} images"
+    if n_unused:
+        scope += f", leaving out {n_unused:,} cells in pieces of tissue with nothing to compare"
     return {
         "statistic": float(draws[0]) if answered else np.nan,
         "pvalue": float(found.pvalue[0]),
@@ -258,6 +266,7 @@ def result_fields(
         "about": settings["about"],
         "n_patients": int(found.n_patients[0]),
         "n_cells": int(found.n_cells[0]),
+        "n_cells_left_out": n_unused,
         "settings": settings,
         "finding": f"{sentence}, {scope}" if answered else "",
     }

@@ -13,7 +13,7 @@ def in_images(family: Family, n_draws: int, rng: np.random.Generator) -> Evidenc
     n_patients, n_tests = family.weights.shape
 
     def pooled(sample: Sampler, tests: Ints, n: int, seeds: list[int]) -> Floats:
-        total = np.zeros((3, len(tests), 1 + n))
+        total = np.zeros((4, len(tests), 1 + n))
         for patient, weights in enumerate(family.weights[:, tests]):
             if len(own := np.flatnonzero(weights)):
                 moments = sample(patient, tests[own], n, seeds[patient])
@@ -39,25 +39,31 @@ def in_images(family: Family, n_draws: int, rng: np.random.Generator) -> Evidenc
 def _standardise(moments: Floats, scores: Floats, way: int, design_effect: Floats) -> None:
     """Each excess over its own standard deviation, which allows for cropped cells.
 
-    A sum cannot fall below 0, where a cropped draw would score higher than the whole image
-    only for being smaller. Shortfalls are therefore scaled as log ratios, and empty sums tie.
+    Near either of its limits, a cropped draw would be less extreme than the whole image only for
+    being smaller. The share of the room that is left is therefore scaled as a logarithm, and
+    sums that reach a limit tie.
     """
     for test in range(moments.shape[1]):
-        excess, variance, mean = moments[0, test], moments[1, test], moments[2, test]
-        target = scores[test, way]
+        excess = moments[0, test]
+        variance = moments[1, test]
         floor = 1e-12 * variance.max()
-        bounded = mean[0] > 0 and variance[0] > floor
-        lowest = mean[0] / np.sqrt(variance[0])
+        limits = moments[2:, test, 0] / np.sqrt(variance[0])
+        bounded = variance[0] > floor and limits.min() > 0
         squares = 0.0
         total = 0.0
         for k in range(len(excess)):
             spread = np.sqrt(variance[k]) if variance[k] > floor else np.inf
-            target[k] = excess[k] / spread
-            if bounded and excess[k] <= -mean[k] * (1 - 1e-9):
-                target[k] = -lowest
-            elif bounded and target[k] < 0:
-                exponent = mean[k] / spread / lowest
-                target[k] = lowest * np.expm1(exponent * np.log1p(excess[k] / mean[k]))
+            score = excess[k] / spread
+            if bounded:
+                # A draw that cannot vary is at both limits, and ties at the nearer.
+                side = int(score > 0) if variance[k] > floor else int(limits[1] < limits[0])
+                room = moments[2 + side, test, k]
+                share = 1.0
+                if abs(excess[k]) < room * (1 - 1e-9):
+                    exponent = room / spread / limits[side]
+                    share = -np.expm1(exponent * np.log1p(-abs(excess[k]) / room))
+                score = (2 * side - 1) * limits[side] * share
+            scores[test, way, k] = score
             if k:
                 squares += excess[k] ** 2
                 total += variance[k]

@@ -1,6 +1,5 @@
 """The options that tests share."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from ...tissue import checks
 from ...tissue.arrays import Seed
-from ..nulls.pieces import Piece
+from ...tissue.cells import Cells
 
 Alternative: TypeAlias = Literal["greater", "less", "two-sided"]
 Method: TypeAlias = Literal["calibrated", "published"]
@@ -40,7 +39,7 @@ class Options:
         checks.one_of("method", self.method, self.methods)
         check_options(self.alternative, self.n_resamples)
         checks.one_of("about", self.about, (None, "patients", "images"))
-        checks.number("min_effect", self.min_effect, 0)
+        checks.number("min_effect", self.min_effect, 0, 100)
         if self.fdr is not None:
             checks.number("fdr", self.fdr, 1e-6, 1)
         if self.method != "calibrated" and (self.about == "patients" or self.min_effect):
@@ -49,9 +48,11 @@ class Options:
                 "need the default method."
             )
 
-    def settled(self, pieces: Sequence[Piece]) -> "Options":
+    def settled(self, cells: Cells) -> "Options":
         """With `about` decided by the number of patients, and `rng` as one generator."""
-        cohort = self.method == "calibrated" and pieces[0].patient != pieces[-1].patient
+        filled = zip(cells.samples, cells.sample_rows, strict=True)
+        patients = {cells.patients.get(name, name) for name, rows in filled if len(rows)}
+        cohort = self.method == "calibrated" and len(patients) > 1
         about = self.about or ("patients" if cohort else "images")
         return replace(self, about=about, rng=np.random.default_rng(self.rng))
 
@@ -59,3 +60,9 @@ class Options:
         """What a result records: a test's `own` settings, and then these."""
         names = ["method", "alternative", "about", "min_effect", "n_resamples"]
         return own | {name: getattr(self, name) for name in names}
+
+
+def as_setting(value: Any) -> Any:
+    """A name, or a list of names, as it is. Values for each cell are recorded only as "given"."""
+    names = value if isinstance(value, list | tuple) else [value]
+    return value if all(name is None or isinstance(name, str) for name in names) else "given"

@@ -32,6 +32,8 @@ class TestResult:
     n_patients, n_cells, left_out
         How many patients and cells the answer rests on, and the samples that could not
         contribute.
+    n_cells_left_out
+        The cells of the other samples that lay in niches or fragments with nothing to compare.
     """
 
     __test__ = False  # or pytest would collect it from users' test modules
@@ -50,6 +52,7 @@ class TestResult:
     about: str = ""
     n_patients: int = 0
     n_cells: int = 0
+    n_cells_left_out: int = 0
     settings: Mapping[str, Any] = field(default_factory=dict)
     finding: str = field(default="", repr=False)
 

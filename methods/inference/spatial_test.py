@@ -20,7 +20,7 @@ from ..nulls.shifts import Shifts
 from ..nulls.torus import Torus
 from .effects import Effect
 from .families import Family
-from .findings import Assessment, draws_needed, weigh
+from .findings import ESTIMATE, INTERVAL, Assessment, draws_needed, weigh
 from .options import About, Alternative, Options
 from .results import TestResult
 
@@ -82,18 +82,20 @@ def spatial_test(
     options = Options("calibrated", alternative, n_resamples, rng, about)
     if not callable(statistic):
         raise ValueError(f"statistic must be a function of one image's Cells, not {statistic!r}.")
+    checks.whole("n_resamples", n_resamples, 2)
+    null = null() if isinstance(null, type) else null
     if not isinstance(null, Null):
         checks.one_of("null", null, _NULLS)
         null = _NULLS[null]
     cells, pieces = prepare(as_cells(cells, typed=False), None)
-    options = options.settled(pieces)
+    options = options.settled(cells)
     # A patient's images share a seed, so that a repeated image adds no evidence.
     seeds = np.random.default_rng(options.rng).integers(1 << 63, size=pieces[-1].patient + 1)
     values = np.zeros((len(pieces), 1, 1 + draws_needed(options)))
     for piece, own in zip(pieces, values, strict=True):
         image = cells.image(cells.samples[piece.sample])
         own[0] = _values(image, statistic, null, len(own[0]) - 1, int(seeds[piece.patient]))
-    usable = np.ptp(values, axis=-1) > 0
+    usable = np.ptp(values, axis=-1) > 1e-10 * np.abs(values).max(axis=-1)  # beyond rounding
     values = (
         patient_sums(pieces, values * usable[..., None]) / image_counts(pieces, usable)[..., None]
     )
@@ -105,7 +107,7 @@ def spatial_test(
 
     built_in = isinstance(null, Rearrangement)
     words = str(null) if built_in else f"The images are as likely as the draws of {null!r}."
-    sentence = "The statistic differs from its mean under the null by <estimate> <interval>"
+    sentence = f"The statistic differs from its mean under the null by {ESTIMATE} {INTERVAL}"
     result = assessed.result(cells, options, words, sentence, null=null)
     result = dataclasses.replace(result, method=getattr(null, "name", type(null).__name__))
     if options.about == "patients" or math.isnan(result.pvalue):

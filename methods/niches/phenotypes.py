@@ -100,6 +100,7 @@ def niche_phenotypes(
     if cell_types is None:
         cell_types = [name for name in cells.types if name not in _UNTYPED] or cells.types
     codes = [cells.type_code(name, "cell_types") for name in cell_types]
+    checks.whole("The number of cell_types", len(codes))
 
     keys = [[cells.types[code] for code in codes], marker_names, niche_names]
     table = pd.DataFrame(itertools.product(*keys), columns=["cell_type", "marker", "niche"])
@@ -115,14 +116,14 @@ def niche_phenotypes(
     found = Findings.blank(len(table))
     found.reason[:] = np.select(list(causes.values()), list(causes), "")
     rows = np.flatnonzero(found.reason == "")
-    options = options.settled(pieces)
+    options = options.settled(cells)
     weighted = ~np.isnan(places).any(axis=1)
     if not weighted.all():
         pieces = [p.subset(weighted[p.rows]) for p in pieces if weighted[p.rows].any()] or pieces
     pieces = split_fragments(pieces)
     family, effect, used = _within_images(pieces, values, places, codes)
     patient_rho = effect.estimates(options.about, 1).interval()[0]
-    if method == "published":
+    if method == "published" and len(rows):
         found.fill(rows, _pooled(pieces, rho[rows], n_cells[rows], used[:, rows]))
     elif len(rows):
         evidence = weigh(family.take(rows), options)

@@ -30,7 +30,7 @@ from ..colocalisation.folds import Folds
 from ..colocalisation.wording import length_in_words
 from ..inference.effects import Effect
 from ..inference.families import Family
-from ..inference.findings import Assessment, draws_needed, result_fields, weigh
+from ..inference.findings import FOLD, FOLDS, Assessment, draws_needed, result_fields, weigh
 from ..inference.options import About, Options
 from ..inference.results import TestResult
 from ..nulls.pieces import Piece, image_counts, patient_sums, prepare
@@ -109,10 +109,12 @@ def niche_test(
     cells = as_cells(cells, marks=())
     radius = checked_length("radius", radius, cells)
     cells, pieces = prepare(cells, _PAIR_REACH * radius)
-    options = options.settled(pieces)
+    options = options.settled(cells)
     folds = Folds.of(cells, pieces, _PAIR_REACH * radius, np.ones(len(cells.types), np.bool_))
     settings = {"k": k, "radius": radius}
-    sentence = "Independent types' total density would vary <fold> times as much <folds> as it does"
+    sentence = (
+        f"Independent types' total density would vary {FOLD} times as much {FOLDS} as it does"
+    )
     apart = _apart(folds.pieces, radius, options).result(
         cells, options, _NULL, sentence, **settings
     )
@@ -151,10 +153,10 @@ def _together(
     test, found = assessed.overall(options)
     sentence = (
         f"The strongest pair, {cells.types[a[test.strongest]]} and "
-        f"{cells.types[b[test.strongest]]}, are <fold> times as dense <folds> within "
+        f"{cells.types[b[test.strongest]]}, are {FOLD} times as dense {FOLDS} within "
         f"{length_in_words(cells, folds.radius)} of each other as around other cells"
     )
-    described = (assessed.samples(), _NULL, sentence, settings)
+    described = (assessed.coverage(), _NULL, sentence, settings)
     return TestResult(**result_fields(found, test.departures, cells, *described))
 
 

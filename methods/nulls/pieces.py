@@ -30,6 +30,7 @@ class Piece:
     sample: int
     patient: int
     rectangle: Bounds | None
+    compared_as: Ints | None = None
 
     @property
     def x(self) -> Floats:
@@ -38,6 +39,11 @@ class Piece:
     @property
     def y(self) -> Floats:
         return self.index.y
+
+    @property
+    def groups(self) -> Ints:
+        """The type as which each cell is compared with others. It is counted as its own."""
+        return self.type_codes if self.compared_as is None else self.compared_as
 
     @cached_property
     def type_counts(self) -> Ints:
@@ -102,11 +108,6 @@ def prepare(
                 codes = cells.type_codes[rows]
                 pieces.append(Piece(index, rows, codes, len(cells.types), sample, patient, box))
     return cells, pieces
-
-
-def within_setting(within: Within) -> str | None:
-    """`within` as a result records it."""
-    return within if within is None or isinstance(within, str) else "given regions"
 
 
 def by_patient(pieces: Sequence[Piece]) -> list[list[int]]:

@@ -25,7 +25,7 @@ def add_group_moments(
     """Add one piece's share to `moments[:, slots]`, unshifted and then under each move.
 
     Test i sums field `tests[0][i]` over group `tests[1][i]`. Its moments are that sum's excess,
-    variance and mean if the group were a random choice from itself and the `reference` groups.
+    variance and limits if the group were a random choice from itself and the `reference` groups.
     A field's own group, which `sources` names (or −1), is no reference for it.
     """
     field, centre = tests
@@ -41,9 +41,9 @@ def add_group_moments(
         sums = shifted_sums(frame, records, groups, moving, moves)
         own = np.flatnonzero((field >= block[0]) & (field <= block[-1]))
         lanes = np.searchsorted(block, field[own])
-        _add_moments(
-            sums, steps, sources[block], reference, lanes, centre[own], slots[own], moments
-        )
+        highest = records["lanes"].max(axis=0)[1:]
+        scales = (steps, highest, sources[block])
+        _add_moments(sums, *scales, reference, lanes, centre[own], slots[own], moments)
 
 
 def shifted_sums(
@@ -147,6 +147,7 @@ def _accumulate(
 def _add_moments(
     sums: Ints,
     steps: Floats,
+    highest: Array,
     sources: Ints,
     reference: Bools,
     fields: Ints,
@@ -182,4 +183,6 @@ def _add_moments(
                 variance = marked * (n - marked) * spread / (n * max(n - 1, 1))
                 moments[0, slot, k] += step * (seen - marked * mean)
                 moments[1, slot, k] += step * step * variance
-                moments[2, slot, k] += step * marked * mean * (marked < n)
+                room = highest[fields[test]] - mean
+                moments[2, slot, k] += step * min(marked * mean, (n - marked) * room)
+                moments[3, slot, k] += step * min(marked * room, (n - marked) * mean)

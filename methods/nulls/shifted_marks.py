@@ -13,10 +13,11 @@ _LONGEST_RUN = 256  # 32-bit sums of marks times bytes cannot overflow in a run 
 def mark_moments(
     frame: ShiftFrame, fields: Array, members: Ints, marks: Floats, moves: Moves
 ) -> Floats:
-    """Moments (3, marks, fields, 1 + moves), unshifted and then under each move.
+    """Moments (4, marks, fields, 1 + moves), unshifted and then under each move.
 
     They are Σ (mark − mean)(field − mean) over the members that land on tissue, its variance if
-    the marks were shuffled, and 0. `marks` is members × marks, and a NaN counts as the mean.
+    the marks were shuffled, and no limits.
+    `marks` is members × marks, and a NaN counts as the mean.
     """
     records, field_steps = as_bytes(frame, fields, moves)
     marks = centred(marks)
@@ -53,7 +54,7 @@ def mark_moments(
     units = np.outer(mark_steps, field_steps)[..., None]
     covariance = units * (sums[1:-1, 1:] - mark_sum * field_sum / n)
     variance = units**2 * mark_spread * field_spread / np.maximum(n - 1, 1)
-    return np.stack([covariance, variance, np.zeros_like(variance)])
+    return np.stack([covariance, variance, *np.zeros((2, *variance.shape))])
 
 
 def centred(values: Floats) -> Floats:

@@ -17,7 +17,8 @@ class Shifts(Torus):
 
     A cell that lands off the tissue steps on, round the torus, until it is back. Each part of the
     window that does not touch the rest is its own torus. Every draw therefore has all the cells,
-    the same window and, but for the seams, each type's own clusters.
+    the same window and, but for the seams, each type's own clusters. The outermost cells of an
+    estimated window stay where they are.
 
     Parameters
     ----------
@@ -41,7 +42,7 @@ class Shifts(Torus):
         """The parts of the window, each with its cells' rows."""
         if isinstance(image.window, Rectangle):
             return super().regions(image)
-        parts = shapely.get_parts(image.window.polygon)
+        parts = shapely.get_parts(image.window.interior.polygon)
         points = shapely.STRtree(shapely.points(image.x, image.y))
         part, rows = points.query(parts, predicate="intersects")
         return [(Outline(parts[i]), rows[part == i]) for i in np.unique(part)]

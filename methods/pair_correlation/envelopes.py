@@ -16,11 +16,20 @@ from ..colocalisation.folds import Reference, chosen_types, reference_setting, r
 from ..colocalisation.wording import against, length_in_words
 from ..inference.effects import Effect
 from ..inference.families import Family
-from ..inference.findings import Assessment, draws_needed, result_fields, weigh
-from ..inference.options import About, Alternative, Options
+from ..inference.findings import (
+    ESTIMATE,
+    FOLD,
+    FOLDS,
+    INTERVAL,
+    Assessment,
+    draws_needed,
+    result_fields,
+    weigh,
+)
+from ..inference.options import About, Alternative, Options, as_setting
 from ..inference.resampling import Evidence
 from ..inference.results import TestResult
-from ..nulls.pieces import Piece, Within, image_counts, patient_sums, prepare, within_setting
+from ..nulls.pieces import Piece, Within, image_counts, patient_sums, prepare
 from .curves import Curve
 from .envelope_nulls import relabelled_sums, remarked_sums, ring_folds, shifted_marks, shifted_types
 from .k_function import cross_k
@@ -95,7 +104,7 @@ def envelope_test(
     Parameters
     ----------
     a, b
-        As in `colocalisation_test`, `a` is counted around `b`. For "wpcf", `b` has the marks.
+        Two types. As in a fold, `a` is counted around `b`. For "wpcf", `b` has the marks.
     radii, width
         The radii, and for "pcf" and "wpcf" the rings' width. Its default is their least step.
     statistic
@@ -145,7 +154,7 @@ def envelope_test(
     marks = Weighting.of(cells, mark, targets, delta, weight) if marked else None
     reach = checks.positive("The largest of radii", radii[-1] + (curve.width or 0))
     tissue, pieces = prepare(cells, reach, within)
-    options = options.settled(pieces)
+    options = options.settled(tissue)
     codes = tissue.type_code(a, "a"), tissue.type_code(b, "b")
     shuffled = method == "labels" or (codes[0] == codes[1] and not marked)
     if shuffled and within is not None:
@@ -153,7 +162,9 @@ def envelope_test(
     if (shuffled or marked) and reference is not None:
         raise ValueError("reference applies only to the default null for two types, with no mark.")
     settings = options.settings(a=a, b=b, radii=radii.tolist(), width=curve.width)
-    settings |= {"statistic": statistic, "within": within_setting(within)}
+    settings |= {"statistic": statistic, "within": as_setting(within), "alpha": alpha}
+    if marks is not None:
+        settings |= weighting | {"mark": as_setting(mark), "targets": marks.targets.tolist()}
 
     if shuffled:
         assessed = _shuffled(tissue, pieces, a, b, marks, curve, options)
@@ -181,7 +192,7 @@ def envelope_test(
     sentence = _sentence(tissue, curve, radius, target, settings)
     return EnvelopeResult(
         **result_fields(
-            found, test.departures, tissue, assessed.samples(), null, sentence, settings
+            found, test.departures, tissue, assessed.coverage(), null, sentence, settings
         ),
         curve=curve,
         observed=test.observed.reshape(curve.values.shape),
@@ -229,20 +240,25 @@ def _shuffled(
     width = curve.width
     codes = cells.type_code(a), cells.type_code(b)
     bottom = curve.denominators.sum(axis=0)
-    sums: Callable[[Piece], Floats]
+    draw: Callable[[np.random.Generator, Piece], Floats]
     if marks is not None and width is not None:
-        sums = functools.partial(remarked_sums, cells, a, b, marks, radii, width, n, rng)
+        draw = functools.partial(remarked_sums, cells, a, b, marks, radii, width, n)
     else:
-        sums = functools.partial(relabelled_sums, cells, *codes, radii, width, n, rng)
+        draw = functools.partial(relabelled_sums, cells, *codes, radii, width, n)
         # Pairs are corrected one by one here, so this g differs slightly from the curve's.
         bottom = bottom * (np.pi * width * (2 * radii + width) if width else 1)
+    generators = [rng] * len(pieces)
+    if options.method == "calibrated":  # a repeated image must add no evidence
+        seeds = rng.integers(1 << 63, size=pieces[-1].patient + 1)
+        generators = [np.random.default_rng(seeds[piece.patient]) for piece in pieces]
+    sums = map(draw, generators, pieces)
     n_cells = np.array([[len(p.x) * p.type_counts[list(codes)].all()] for p in pieces])
     if options.about == "patients":
-        values = np.array([sums(piece).reshape(1 + n, -1).T for piece in pieces])
+        values = np.array([each.reshape(1 + n, -1).T for each in sums])
         values = patient_sums(pieces, values) / image_counts(pieces, n_cells > 0)[..., None]
         evidence = weigh(Family.of_draws(values), options)
     else:
-        total = sum(map(sums, pieces), np.zeros(1))
+        total = sum(sums, np.zeros(1))
         values = total.reshape(1, 1 + n, -1).swapaxes(1, 2)
         draws = curve.ratio(total, bottom).reshape(1 + n, -1).T[:, None]
         evidence = Evidence(draws, np.zeros((2, len(draws), 1)))
@@ -260,14 +276,14 @@ def _sentence(
     if curve.width:
         near = f"{radius:g} to {length_in_words(cells, radius + curve.width)} from"
     if settings["method"] == "labels":
-        marks = "" if np.isnan(target) else f" with marks near {target:g}"
-        words = f"{a} cells lie {near} {b} cells{marks} <fold> times as often <folds> as by chance"
-    elif np.isnan(target):
+        marks = f" with marks near {target:g}" if curve.targets else ""
+        words = f"{a} cells lie {near} {b} cells{marks} {FOLD} times as often {FOLDS} as by chance"
+    elif not curve.targets:
         compared = against(settings["reference"])
-        words = f"{a} cells are <fold> times as dense <folds> {near} {b} cells as {compared}"
+        words = f"{a} cells are {FOLD} times as dense {FOLDS} {near} {b} cells as {compared}"
     else:
         words = (
-            f"having a mark near {target:g} has a correlation of <estimate> <interval> with the "
+            f"having a mark near {target:g} has a correlation of {ESTIMATE} {INTERVAL} with the "
             f"{a} cells {near} a {b} cell"
         )
     return f"At the largest departure, {words}"

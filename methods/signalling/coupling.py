@@ -42,7 +42,7 @@ def shuffle_cells(
     def sample(side: int, patient: int, tests: Ints, n: int, seed: int) -> Floats:
         # A patient's pieces share their seeds, so repeating an image adds no evidence.
         seeds = _seeds(n, np.random.default_rng(seed))
-        moments = np.zeros((3, len(tests), 1 + n))
+        moments = np.zeros((4, len(tests), 1 + n))
         for place in patients[patient]:
             each = links[place]
             for slot in np.flatnonzero(usable[place, tests]):

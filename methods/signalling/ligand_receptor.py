@@ -10,21 +10,21 @@ from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.convert import CellsLike, aligned
 from ..colocalisation.wording import length_in_words
-from ..inference.findings import Assessment, Findings, result_fields
-from ..inference.options import About, Alternative, Method, Options
+from ..inference.findings import ESTIMATE, INTERVAL, Assessment, Findings, result_fields
+from ..inference.options import About, Alternative, Method, Options, as_setting
 from ..inference.resampling import choose_tail
 from ..inference.results import TestResult
 from ..nulls.fragments import split_fragments
-from ..nulls.pieces import Piece, Within, prepare, region_labels, within_setting
+from ..nulls.pieces import Piece, Within, prepare, region_labels
 from .coupling import shuffle_cells, shuffle_ends
 from .expression import Expression, Links
 
 _NO_LINKS = "No cells of the two types are within the radius."
 _SENTENCES = {
-    "calibrated": "{ligand} in {a} cells has a rank correlation of <estimate> <interval> with "
+    "calibrated": f"{{ligand}} in {{a}} cells has a rank correlation of {ESTIMATE} {INTERVAL} with "
     "{receptor} in the {b} cells within {radius}",
     "published": "{ligand} in {a} cells and {receptor} in the {b} cells within {radius} have a "
-    "score of <estimate> <interval>",
+    f"score of {ESTIMATE} {INTERVAL}",
 }
 _NULLS = {
     "calibrated": "Given the cells' places, the depth and any covariates, {ligand} in {a} and "
@@ -89,16 +89,17 @@ def ligand_receptor_test(
     radius = checks.positive("radius", radius)
     data = Expression.read(cells, [ligand, receptor], depth, covariates, method)
     cells, pieces = prepare(cells, radius, within)
-    options = options.settled(pieces)
+    options = options.settled(cells)
     links = _links(pieces, cells.type_code(a, "a"), cells.type_code(b, "b"), radius, method)
     names = {"ligand": ligand, "receptor": receptor}
     names = {role: gene if np.ndim(gene) == 0 else f"the {role}" for role, gene in names.items()}
     names = {"a": a, "b": b} | names
     null = _NULLS[method].format(**names)
     sentence = _SENTENCES[method].format(**names, radius=length_in_words(cells, radius))
-    settings = names | {"radius": radius, "within": within_setting(within)}
+    settings = names | {"radius": radius, "within": as_setting(within)}
+    settings |= {"depth": as_setting(depth), "covariates": as_setting(covariates)}
     if not links:
-        described = (set[int](), null, sentence, options.settings(**settings))
+        described = ((set[int](), 0), null, sentence, options.settings(**settings))
         return TestResult(
             **result_fields(Findings.blank(1, _NO_LINKS), np.empty(0), cells, *described)
         )
@@ -151,7 +152,7 @@ def ligand_receptor(
     codes = codes.reshape(-1, 2)
     data = Expression.read(cells, list(genes), depth, covariates, method)
     tissue, pieces = prepare(cells, radius, by)
-    options = options.settled(pieces)
+    options = options.settled(tissue)
     types = tissue.type_code(a, "a"), tissue.type_code(b, "b")
     niches, names = np.zeros(len(tissue), np.int64), list[Hashable]([None])
     if by is not None:
@@ -174,7 +175,8 @@ def ligand_receptor(
         columns["niche"] = [name for name in names for _ in named]
     columns["ligand"], columns["receptor"] = np.tile(named, (len(names), 1)).T
     columns |= {"n_links": n_links, "score": scores}
-    settings = options.settings(a=a, b=b, radius=radius, by=within_setting(by), fdr=fdr)
+    settings = options.settings(a=a, b=b, radius=radius, by=as_setting(by), fdr=fdr)
+    settings |= {"depth": as_setting(depth), "covariates": as_setting(covariates)}
     table = found.table(columns, settings, ("positive", "negative"))
     # A score is never negative, so it has no direction.
     return table.drop(columns="direction") if method == "published" else table

@@ -146,12 +146,27 @@ _ENTRIES = (
         side=400.0,
     ),
     _simulated(
-        "layers", "slanting layers, with independent odds of A and of B in each", uneven.layers
+        "two types",
+        "uniform A and B and no other cells, with no window given",
+        uneven.two_types,
+        side=400.0,
+        keywords={"reference": "area"},
+    ),
+    _simulated(
+        "layers",
+        "slanting layers of A, and independent ones of B at the same angle",
+        partial(uneven.layers, shared=False),
+    ),
+    _simulated(
+        "shared layers",
+        "layers with independent odds of A and of B, so that they share some in any one image",
+        partial(uneven.layers, shared=True),
+        fewest_patients=2,
     ),
     _simulated(
         "folded layers",
-        "the same layers in waves, so that A and B share some by chance in any one image",
-        partial(uneven.layers, folding=60),
+        "shared layers, in waves",
+        partial(uneven.layers, shared=True, folding=60),
         side=500.0,
         fewest_patients=2,
     ),

@@ -1,4 +1,4 @@
-"""Patterns whose fold is 1 in patients in general, however far from it one image may lie."""
+"""Nulls with layers, with unlike patients, and with no third type."""
 
 import dataclasses
 import math
@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from ...tissue.arrays import Floats
+from ...tissue.arrays import Floats, Ints
 from ...tissue.cells import Cells
-from ...tissue.spatial.windows import Rectangle
+from ...tissue.spatial.windows import EstimatedWindow, Rectangle
 from ..cohorts import assemble
 from ..compose import label_randomly, superpose
 from ..points import BACKGROUND
@@ -24,20 +24,35 @@ _MOST_IMAGES = 6
 _REACH = 20.0
 
 
-def layers(side: float, rng: np.random.Generator, folding: float = 0.0) -> Cells:
+def layers(side: float, rng: np.random.Generator, shared: bool, folding: float = 0.0) -> Cells:
     """Slanting layers, each with odds of its own for A, and independent odds for B on the rest.
 
-    `folding` is the height of their waves, in µm.
+    The two types' layers are parallel, and have the same borders if `shared`. `folding` is the
+    height of their waves, in µm.
     """
     cells = lattice(_PACKED_DENSITY, window=(0, 0, side, side), rng=rng)
     turned = (cells.x + 1j * cells.y) * np.exp(1j * rng.uniform(0, math.pi))
     depth = turned.imag + folding * np.sin(turned.real / 80 + rng.uniform(0, math.tau))
     depth -= depth.min()
-    borders = np.cumsum(rng.gamma(4, _LAYER / 4, 10 + int(4 * depth.max() / _LAYER)))
-    layer = np.searchsorted(borders - rng.uniform(0, borders[4]), depth)
-    a, b = rng.beta(0.8, 4, (2, len(borders) + 1))[:, layer]
+    n_layers = 10 + int(4 * depth.max() / _LAYER)
+
+    def draw_layers() -> Ints:
+        borders = np.cumsum(rng.gamma(4, _LAYER / 4, n_layers))
+        return np.searchsorted(borders - rng.uniform(0, borders[4]), depth)
+
+    layer = draw_layers()
+    a = rng.beta(0.8, 4, n_layers + 1)[layer]
+    b = rng.beta(0.8, 4, n_layers + 1)[layer if shared else draw_layers()]
     shares = {"A": lambda *_: a, "B": lambda *_: (1 - a) * b}
     return label_randomly(cells, shares, rng=rng)
+
+
+def two_types(side: float, rng: np.random.Generator) -> Cells:
+    """Uniform A and B cells and no others, in a window that has to be estimated."""
+    sites = poisson(_DENSITY, window=(0, 0, side, side), rng=rng)
+    cells = label_randomly(sites, {"A": 0.5, "B": 0.5}, rng=rng)
+    windows = dict.fromkeys(cells.windows, EstimatedWindow(cells.x, cells.y))
+    return dataclasses.replace(cells, windows=windows)
 
 
 def unequal_images(design: Design, rng: np.random.Generator) -> Cells:

@@ -253,7 +253,7 @@ def test_no_valid_answer_gives_nan_and_a_reason(frame, reason):
         ({"reference": "area", "method": "labels"}, "needs the default method"),
         ({"a": ["A", "B"]}, "share none, but both have 'B'"),
         ({"adjust": "depth"}, "'depth' is not known"),
-        ({"adjust": "x", "reference": "area"}, "needs three types"),
+        ({"adjust": "x", "reference": "area"}, "reference cells of a third"),
         ({"min_effect": -1}, "min_effect must be at least 0"),
         ({"about": "cells"}, "about='cells'"),
         ({"about": "patients", "method": "torus"}, "pools the images"),

@@ -75,7 +75,7 @@ def test_both_engines_give_scaled_correlations(table, wrapped, seed):
     members = np.flatnonzero(piece.type_codes != 0)
     labels = 1.0 * (piece.type_codes[members] == 1)
     by_marks = mark_moments(frame, field, members, labels[:, None], moves)[:, 0, 0]
-    by_groups = np.zeros((3, 1, 6))
+    by_groups = np.zeros((4, 1, 6))
     first = np.zeros(1, int)
     labelled = (field, first, piece.type_codes, np.ones(4, bool), (first, first + 1))
     add_group_moments(by_groups, first, frame, *labelled, moves)
@@ -84,7 +84,7 @@ def test_both_engines_give_scaled_correlations(table, wrapped, seed):
         seen = field[read[members][kept], 0]
         if labels[kept].std() * seen.std():
             expected = stats.pearsonr(labels[kept], seen)[0] * np.sqrt(kept.sum() - 1)
-            for excess, variance, _ in (by_marks[:, k], by_groups[:, 0, k]):
+            for excess, variance, *_ in (by_marks[:, k], by_groups[:, 0, k]):
                 assert excess / np.sqrt(variance) == pytest.approx(expected, abs=1e-5)
 
 

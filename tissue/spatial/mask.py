@@ -12,6 +12,7 @@ from .neighbours import EDGE_OFFSET
 # In cell spacings: gaps narrower than twice GAP are tissue, which ends MARGIN past the last cells.
 GAP = 2.5
 MARGIN = 0.4
+INSET = 0.5  # this far inside the last cells, no cell has shaped the outline
 _MAX_REACH = 30_000  # pixels; row distances are 16-bit
 
 
@@ -74,15 +75,19 @@ def without_gaps(x: Floats, y: Floats, pixel: float, widest: float) -> tuple[Flo
     return np.interp(x, *across), np.interp(y, *down)
 
 
-def tissue_mask(raster: Raster, x: Floats, y: Floats, spacing: float) -> Bools:
+def tissue_mask(
+    raster: Raster, x: Floats, y: Floats, spacing: float, interior: bool = False
+) -> Bools:
     """Close the gaps between cells: grow a disc round each, then shrink the union back.
 
-    The raster needs a border of `GAP` spacings.
+    The raster needs a border of `GAP` spacings. The `interior` leaves out the outermost cells.
     """
     occupied = np.zeros(raster.shape, np.bool_)
     occupied[raster.locate(x, y)] = True
     pixels = min(spacing / raster.pixel, _MAX_REACH / GAP)
     grown = _dilate(occupied, GAP * pixels)
+    if interior:
+        return ~_dilate(~grown, (GAP + INSET) * pixels)
     return ~_dilate(~grown, (GAP - MARGIN) * pixels) | occupied
 
 

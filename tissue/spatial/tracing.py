@@ -13,8 +13,8 @@ from .spacing import cell_spacing, index_by_spacing
 _PIXELS_PER_SPACING = 4
 
 
-def trace_outline(x: Floats, y: Floats) -> shapely.Geometry:
-    """The region that the cells cover. Every cell lies inside it."""
+def trace_outline(x: Floats, y: Floats, interior: bool = False) -> shapely.Geometry:
+    """The region that holds all the cells, or its `interior` if it has any."""
     extent = max(np.ptp(x), np.ptp(y)) if len(x) else 0.0
     if extent == 0:
         raise ValueError(
@@ -27,11 +27,13 @@ def trace_outline(x: Floats, y: Floats) -> shapely.Geometry:
     raster = Raster.around(x, y, pixel, GAP * spacing)
     if raster.pixel > spacing:
         raise ValueError("The cells are too scattered to estimate a window from. Pass window=.")
-    mask = tissue_mask(raster, x, y, spacing)
-    # Contours cut the corners of pixels, so each cell's pixel needs its four neighbours too.
-    rows, columns = raster.locate(x, y)
-    for down, across in ((0, 1), (1, 0), (0, -1), (-1, 0)):
-        mask[rows + down, columns + across] = True
+    mask = tissue_mask(raster, x, y, spacing, interior)
+    if not (interior and mask.any()):
+        mask = tissue_mask(raster, x, y, spacing) if interior else mask
+        # Contours cut the corners of pixels, so each cell's pixel needs its four neighbours too.
+        rows, columns = raster.locate(x, y)
+        for down, across in ((0, 1), (1, 0), (0, -1), (-1, 0)):
+            mask[rows + down, columns + across] = True
 
     def restore(points: Floats) -> Floats:
         closed = np.array([raster.left, raster.bottom]) + (points + 0.5) * raster.pixel

@@ -44,6 +44,11 @@ class Window(ABC):
         points, ring = shapely.get_coordinates(rings, return_index=True)
         return frozen(np.hstack([points[:-1], points[1:]])[ring[:-1] == ring[1:]])
 
+    @property
+    def interior(self) -> "Window":
+        """The part whose shape does not depend on the cells in it: all of a given window."""
+        return self
+
     def contains(self, x: Floats, y: Floats) -> Bools:
         """Which points lie in the window or on its edge."""
         shapely.prepare(self.polygon)
@@ -122,6 +127,13 @@ class EstimatedWindow(Window):
         from .tracing import trace_outline  # loads numba, which most uses of Cells never need
 
         return trace_outline(self._x, self._y)
+
+    @cached_property
+    def interior(self) -> Window:
+        """An outline hugs the cells that shape it, so only those within it have a fair density."""
+        from .tracing import trace_outline
+
+        return Outline(trace_outline(self._x, self._y, interior=True))
 
     def moved(self, scale: float, dx: float, dy: float) -> Window:
         return EstimatedWindow(scale * self._x + dx, scale * self._y + dy)
