@@ -20,14 +20,14 @@ FAULTS = {
         "a two-sided p not doubled": ("2 * np.minimum(greater, less)", "np.minimum(greater, less)"),
         "ties not counted": ("_TIE_TOLERANCE = 1e-11", "_TIE_TOLERANCE = 0.0"),
         "either way may reject": (
-            "return choose_tail(self.tails.max(axis=-1)",
-            "return choose_tail(self.tails.min(axis=-1)",
+            "return np.asarray(tails.max(axis=-1))",
+            "return np.asarray(tails.min(axis=-1))",
         ),
     },
     ("methods/inference/multiplicity.py", "inference"): {
         "no correction for multiplicity": ("fdrcorrection(pvalues[tested])[1]", "pvalues[tested]"),
     },
-    ("methods/inference/pieces.py", "colocalisation"): {
+    ("methods/nulls/pieces.py", "colocalisation"): {
         "pairs across samples": ("[cells.sample_rows[sample]]", "[np.arange(len(cells))]"),
         "images as patients": (
             "len(cells.types), sample, patient,",
@@ -35,10 +35,16 @@ FAULTS = {
         ),
     },
     ("methods/inference/patients.py", "inference"): {
-        "no t-test across patients": ("np.maximum(within, between)", "within"),
-        "no allowance for shared trends": ("SHARED_BIAS = 0.15", "SHARED_BIAS = 0.0"),
+        "no spread between patients": ("_USUAL_VARIANCE = 2.0", "_USUAL_VARIANCE = 1e9"),
+        "chance agreement believed": ("_LEAST_VARIANCE = 0.1", "_LEAST_VARIANCE = 0.0"),
     },
-    ("methods/inference/groups.py", "groups"): {
+    ("methods/inference/effects.py", "inference"): {
+        "no design effect": ("self.variance * design_effect", "self.variance"),
+    },
+    ("methods/colocalisation/contrasts.py", "fold"): {
+        "centres among their own reference": ("own * compared[centre, field]", "0"),
+    },
+    ("methods/cohorts/groups.py", "groups"): {
         "residuals not scaled by leverage": ("** (1 + cautious)", "** cautious"),
         "no degree of freedom given up": ("df[own] - 1, 0.5", "df[own], 0.5"),
     },
@@ -48,8 +54,11 @@ FAULTS = {
     ("methods/inference/strimmer.py", "ranks_and_fdr"): {
         "q-values without the null share": ("_ratio(share * p,", "_ratio(p,"),
     },
-    ("methods/inference/two_by_two.py", "neighbourhoods"): {
-        "an inverted odds ratio": ("odds = top / bottom", "odds = bottom / top"),
+    ("methods/colocalisation/two_by_two.py", "neighbourhoods"): {
+        "an inverted odds ratio": (
+            "(a * d / n).sum(axis=0) / (b * c / n)",
+            "(b * c / n).sum(axis=0) / (a * d / n)",
+        ),
         "a 90% interval for 95%": ("ndtri(0.975)", "ndtri(0.95)"),
     },
     ("methods/inference/extreme_ranks.py", "envelopes"): {
@@ -58,12 +67,12 @@ FAULTS = {
             "alternative, ranks)",
         ),
     },
-    ("methods/neighbourhoods/pair_counts.py", "colocalisation"): {
+    ("methods/colocalisation/pair_counts.py", "colocalisation"): {
         "a cell as its own neighbour": ("row[codes[i]] -= 1", "row[codes[i]] -= 0"),
         "n² for n(n − 1) in the mean": ("np.maximum(n * (n - 1), 1)", "np.maximum(n * n, 1)"),
     },
-    ("methods/neighbourhoods/coupling.py", "ligand_receptor"): {
-        "no allowance for smooth genes": ("found[0] = lags", "_ = lags"),
+    ("methods/signalling/coupling.py", "ligand_receptor"): {
+        "no allowance for smooth genes": ("found[0] = sd * shrink", "_ = shrink"),
     },
     ("methods/pair_correlation/k_function.py", "pair_correlation"): {
         "n² for n(n − 1) in K": (" - np.array_equal(centres, neighbours))", ")"),
@@ -77,7 +86,7 @@ FAULTS = {
     ("methods/pair_correlation/rings.py", "pair_correlation"): {
         "annuli closed outside": ("(radii + width) * (1 - TIE", "(radii + width) * (1 + TIE"),
     },
-    ("methods/niches/densities.py", "niches"): {
+    ("tissue/spatial/densities.py", "niches"): {
         "a kernel over 2πr": ("sums /= 2 * math.pi * radius**2", "sums /= 2 * math.pi * radius"),
     },
     ("methods/niches/structure.py", "niches"): {
@@ -114,7 +123,7 @@ def first_failure(source, right, wrong, likeliest):
         text = path.read_text(encoding="utf-8")
         assert text.count(right) == 1, f"{source} has {right!r} {text.count(right)} times"
         path.write_text(text.replace(right, wrong), encoding="utf-8")
-        for tests in (f"tests/test_{likeliest}.py", "tests"):
+        for tests in (str(next(ROOT.glob(f"tests/**/test_{likeliest}.py"))), "tests"):
             command = [
                 sys.executable,
                 "-m",

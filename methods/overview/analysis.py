@@ -15,7 +15,7 @@ from ...tissue.frames import UNLABELLED
 from ...tissue.units import Microns, checked_length, typical_spacing
 from ..cohorts.colocalisation import compare_colocalisation
 from ..cohorts.groups import compare_groups
-from ..colocalisation.pair_test import colocalisation
+from ..colocalisation.pair_table import colocalisation
 from ..domains.utag import Domains, utag_domains
 from ..inference.multiplicity import benjamini_hochberg
 from ..niches.fit import Niches, fit_niches, niche_weights

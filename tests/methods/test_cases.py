@@ -157,7 +157,11 @@ def test_a_rare_type_does_not_stop_a_cohort():
     for sample, n in (("t", 1), ("u", 20)):
         frame.loc[frame.index[frame["sample"] == sample][:n], "cell_type"] = "B"
     kit = Kit(frame)
-    for name in ("colocalisation_test", "ligand_receptor_test", "envelope_test"):
+    # A gene cannot vary over one cell, so only one patient is left, and that has to be asked for.
+    assert "Only one patient" in METHODS["ligand_receptor_test"](kit).reason
+    alone = methods.ligand_receptor_test(frame, "A", "B", "m1", "m2", radius=20, about="images")
+    assert (alone.pvalue <= 1, alone.left_out) == (True, ("s", "t"))
+    for name in ("colocalisation_test", "envelope_test"):
         result = METHODS[name](kit)
         assert result.pvalue <= 1
         assert "s" in result.left_out

@@ -254,7 +254,7 @@ def test_no_valid_answer_gives_nan_and_a_reason(frame, reason):
         ({"a": ["A", "B"]}, "share none, but both have 'B'"),
         ({"adjust": "depth"}, "'depth' is not known"),
         ({"adjust": "x", "reference": "area"}, "reference cells of a third"),
-        ({"min_effect": -1}, "min_effect must be at least 0"),
+        ({"min_effect": -1}, "min_effect must be between 0"),
         ({"about": "cells"}, "about='cells'"),
         ({"about": "patients", "method": "torus"}, "pools the images"),
     ],

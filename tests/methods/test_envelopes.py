@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import assert_level, assert_mean
 from hypothesis import given
@@ -137,3 +138,14 @@ def test_marks_hold_their_level_where_most_shifts_meet_no_pair():
         simulate.scenario("marks: rare types", side=300, n_patients=12, rng=s) for s in range(80)
     )
     assert_level([run(cells, **SURFACE | {"mark": "mark"}).pvalue for cells in cohorts])
+
+
+def test_a_surface_with_no_weight_has_a_reason():
+    assert "cannot vary" in run(marked(0), **SURFACE | {"targets": [100]}).reason
+
+
+@pytest.mark.parametrize("n_patients", [1, 3])
+def test_a_repeated_image_adds_nothing_to_self_clustering(n_patients):
+    frame = simulate.scenario("random", side=300, n_patients=n_patients, rng=0).to_frame()
+    doubled = pd.concat([frame, frame.assign(sample=frame["sample"] + " again")])
+    assert run(doubled, "A").pvalue == run(frame, "A").pvalue

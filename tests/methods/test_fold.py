@@ -192,3 +192,31 @@ def test_blocks_of_a_table_do_not_change_it(monkeypatch, n_patients):
 
 def test_the_function_is_not_hidden_by_its_folder():
     assert methods.colocalisation is pair_table.colocalisation
+
+
+def test_an_estimated_window_does_not_bias_the_fold_by_area():
+    cells = simulate.scenario("two types", side=250, n_patients=300, rng=0)
+    result = fold(cells, radius=15, alternative="two-sided")
+    assert result.ci_low < 0 < result.ci_high
+    assert result.pvalue > 0.01
+
+
+def test_a_stray_label_is_no_third_type():
+    frame = simulate.scenario("two types", n_patients=3, rng=0).to_frame()
+    frame.loc[0, "cell_type"] = None
+    assert fold(frame).settings["reference"] == "area"
+    assert set(methods.colocalisation(frame, radius=20, rng=0)["reference"]) == {"area", "others"}
+
+
+def test_a_fragment_with_nothing_to_compare_is_counted_as_left_out():
+    frame = simulate.scenario("hot and cold cores", rng=0).to_frame()
+    core = (frame["x"] < 500) & (frame["y"] < 500)
+    frame.loc[core & (frame["cell_type"] == "other"), "cell_type"] = "B"
+    result = fold(frame)
+    assert (result.n_cells, result.n_cells_left_out) == (3600, 1200)
+    assert "leaving out 1,200 cells" in str(result)
+
+
+def test_any_name_stays_text_in_a_sentence():
+    frame = four_types().replace({"cell_type": {"A": "<fold> {a}"}})
+    assert str(fold(frame, "<fold> {a}")).startswith("<fold> {a} cells are ")

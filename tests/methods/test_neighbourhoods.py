@@ -300,3 +300,21 @@ def test_figures_show_what_they_are_given():
     )
     figure.canvas.draw()
     pyplot.close(figure)
+
+
+def test_both_ratios_are_taken_within_fragments():
+    cells = simulate.scenario("hot and cold cores", rng=0)
+    row = indexed(methods.fisher_neighbourhoods(cells, radius=20, rng=0)).loc["A", "B"]
+    assert row["proportion_ratio"] == pytest.approx(row["odds_ratio"], abs=0.1)
+
+
+def test_a_zone_that_holds_every_cell_of_a_rare_type_is_judged_fairly():
+    def pvalue(seed):
+        cells = simulate.scenario("clustered", share=0.02, side=500, rng=seed)
+        inside = simulate.add_field_mark(cells, "m", scale=40, rng=999 + seed).marks["m"] > -1.3
+        table = methods.zone_enrichment(
+            cells, np.where(inside, "wide", None), fdr=1, n_resamples=99, rng=0
+        )
+        return indexed(table).loc[("wide", "A"), "pvalue"]
+
+    assert_level([pvalue(seed) for seed in range(200)])

@@ -128,7 +128,8 @@ def test_shifts_keep_every_cell_in_its_own_part_of_the_window(name):
     image = simulate.scenario(name, rng=0)
     for draw in itertools.islice(methods.Shifts().draws(image, np.random.default_rng(0)), 5):
         assert image.window.contains(draw.x, draw.y).all()
-        assert np.array_equal(draw.x == image.x, image.is_type("other"))
+        moving = ~image.is_type("other") & image.window.interior.contains(image.x, image.y)
+        assert np.array_equal(draw.x != image.x, moving)
         assert name == "outline" or np.array_equal(draw.x > 500, image.x > 500)
 
 

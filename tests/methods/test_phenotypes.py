@@ -57,7 +57,7 @@ def test_planted_associations_are_the_hits(n_patients):
         tissue(n_patients), "m", niche="q", effect=1, cell_type="B", rng=1
     )
     cells = simulate.add_niche_marker(cells, "i", niche=("p", "r"), effect=1, cell_type="A", rng=2)
-    table = run(cells, ["m", "i"]).reset_index()
+    table = run(cells, ["m", "i"], about="images" if n_patients == 2 else None).reset_index()
     summary = methods.summarise_phenotypes(table).set_index(["niche", "cell_type"])["markers"]
     assert summary.to_dict() == {("q", "B"): ("m",), ("p × r", "A"): ("i",)}
     structure = methods.phenotype_structure(table)
@@ -115,3 +115,9 @@ def test_phenotype_clusters_place_cells_only_by_real_signal():
     assert (best["sensitivity"], best["specificity"], result.auc["told"]) == (1, 1, 1)
     assert result.auc["untold"] == pytest.approx(0.5, abs=0.1)
     assert np.isnan(result.auc["empty"])
+
+
+@pytest.mark.parametrize("method", ["calibrated", "published"])
+def test_a_table_with_nothing_to_test_is_flagged(method):
+    cells = tissue(2)
+    assert run(cells.with_marks(m=np.ones(len(cells))), method=method)["pvalue"].isna().all()
