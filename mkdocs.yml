@@ -31,6 +31,7 @@ nav:
       - analyse.md
       - coming-from.md
   - Statistics:
+      - inference.md
       - colocalisation.md
       - neighbourhoods.md
       - zones.md
@@ -51,6 +52,7 @@ nav:
       - studies.md
       - design.md
       - audits.md
+      - calibration.md
       - scoreboard.md
       - reproduction.md
   - Speed:

@@ -1,4 +1,4 @@
-"""Measure the tables of docs/calibration.md, and write them into it.
+"""Measure the rates of docs/calibration.md.
 
 Each part stores its rates in --out, and skips what is there already.
 """
@@ -18,7 +18,6 @@ import whole_tables
 from ecotone import simulate
 from ecotone.validation import run_study
 
-PAGE = Path(__file__).parent.parent / "docs" / "calibration.md"
 TUMOUR = "Keratin-positive tumor"
 REAL = {
     "real, painted": {},
@@ -38,6 +37,7 @@ ALTERNATIVES = [
     "clustered + 0.15",
     "packed",
     "packed, painted + 0.15",
+    "real, painted + 0.15",
     "unequal sizes",
     "shared clusters",
     "correlated patches",
@@ -121,8 +121,8 @@ def rates(rows, truth, test):
 def true_fold(case, question, side):
     """log₂ of the mean count around B over that around the other cells, in 4,000 images."""
     rng = np.random.default_rng(0)
-    terms = [c.fold_terms(cohort(case, question, 1, side, rng)[0], 20) for _ in range(4000)]
-    return np.log2(np.divide(*np.sum(terms, axis=0)))
+    images = (cohort(case, question, 1, side, rng)[0] for _ in range(4000))
+    return np.log2(np.divide(*np.sum([c.fold_terms(image, 20) for image in images], axis=0)))
 
 
 def nulls(question, n_patients):
@@ -225,7 +225,39 @@ def tables(options):
             whole_tables.measure(options, n).assign(part="tables").to_csv(path, index=False)
 
 
-PARTS = (level, own_statistic, sizes, real_sizes, strict, tables, power, coverage, sensitivity)
+def cell_size(options):
+    """The fold of small cells: plain, adjusted for the centres' area, and per unit of free area."""
+    cells = simulate.scenario("unequal sizes", n_patients=60, rng=options.seed)
+    rows = []
+    for radius in (12, 16, 20, 30):
+        plain, adjusted = (
+            defaults.pair(cells, radius, adjust=each, rng=0) for each in (None, "area")
+        )
+        terms = np.sum([c.free_area_terms(cells.image(name), radius) for name in cells.samples], 0)
+        folds = {
+            "plain": 2**plain.estimate,
+            '`adjust="area"`': 2**adjusted.estimate,
+            "counts over the disc's free area": terms[0] / terms[1],
+        }
+        rows += [
+            {"case": f"{radius} µm", "test": test, "fold": fold} for test, fold in folds.items()
+        ]
+    table = pd.DataFrame(rows).assign(part="cell size", n_patients=60)
+    table.to_csv(options.out / "cell size.csv", index=False)
+
+
+PARTS = (
+    level,
+    own_statistic,
+    sizes,
+    real_sizes,
+    strict,
+    tables,
+    power,
+    coverage,
+    cell_size,
+    sensitivity,
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

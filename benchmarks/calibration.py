@@ -42,6 +42,18 @@ def fold_terms(image, radius):
     return near[is_b].sum(), is_b.sum() * near[~is_a & ~is_b].mean()
 
 
+def free_area_terms(image, radius):
+    """The same, with each count over the part of its disc that an A cell's centre could reach."""
+    points = np.column_stack([image.x, image.y])
+    is_a = image.is_type("A")
+    is_b = image.is_type("B")
+    radii = np.sqrt(image.marks["area"] / np.pi)
+    free = np.maximum(radius**2 - (radii + radii[is_a].mean()) ** 2, 0)
+    near = KDTree(points[is_a]).query_ball_point(points, radius, return_length=True)
+    others = ~is_a & ~is_b
+    return near[is_b].sum(), free[is_b].sum() * near[others].sum() / free[others].sum()
+
+
 @functools.cache
 def keren_with_weight():
     """Keren's cells with their inflammatory weights, as a mark."""
