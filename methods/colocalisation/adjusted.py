@@ -88,7 +88,7 @@ def _fit(folds: Folds, piece: Piece, a: Ints, b: Ints, values: Floats, about: st
     centres = residuals[:, 0] * is_centre
     others = -residuals[:, 0] * ~is_centre
     terms = (centres * targets[:, 2], others * targets[:, 2], centres, others)
-    table = np.stack([np.bincount(tile[members], each, n_tiles) for each in terms])
+    table = np.array([np.bincount(tile[members], each, n_tiles) for each in terms], float)
     varies = variance > 1e-9 * targets[:, 2].sum() and table[2].sum() > 1e-6
     rest = field - fitted[:, 1:2]
     return _Fit(members, residuals[:, :1], rest, field_variance, table, table[2], variance * varies)

@@ -169,14 +169,13 @@ class Folds:
 
     def _measure(self, piece: Piece, sources: Ints, about: str | None) -> Measured:
         fields, amounts = measure_fields(piece, sources, self.radius, self.influence)
-        return Measured.of(piece, fields, amounts, 1.0 * piece.type_counts[sources], about)
+        return Measured.of(piece, fields, amounts, piece.type_counts[sources].astype(float), about)
 
     def _n_cells(self, found: Contrast, a: Ints, b: Ints) -> Ints:
         neighbours = np.array([piece.type_counts for piece in self.pieces])[:, a] * (a != b)
         compared = 0 if self.by_area else found.n_reference
-        return np.rint((found.n_centres > 0) * (found.n_centres + compared + neighbours)).astype(
-            int
-        )
+        total = (found.n_centres > 0) * (found.n_centres + compared + neighbours)
+        return np.asarray(np.rint(total), np.int64)
 
 
 def pair_reasons(pieces: list[Piece], a: Ints, b: Ints, reference: Bools | None = None) -> Array:
@@ -199,4 +198,5 @@ def pair_reasons(pieces: list[Piece], a: Ints, b: Ints, reference: Bools | None 
     otherwise = (
         "The statistic cannot vary: no cells are within the radius, or all are, so check its unit."
     )
-    return np.array([*causes, otherwise], object)[np.select(list(causes.values()), [0, 1, 2], 3)]
+    first = np.select(list(causes.values()), [0, 1, 2], 3)
+    return np.asarray(np.array([*causes, otherwise], object)[first])

@@ -43,5 +43,5 @@ def resampled(
     null = draws[:, 0, 1:]
     effect = Effect.over_expected(draws[:, 0, 0], null.mean(axis=1), null.var(axis=1))
     n_cells = usable * counts.type_counts.sum(axis=1, keepdims=True)
-    evidence = Evidence.drawn(draws, usable.any(axis=0), draw)
+    evidence = Evidence.drawn(draws, np.asarray(usable.any(axis=0)), draw)
     return Assessment(evidence, effect, pieces, n_cells, pair_reasons(pieces, a, b))

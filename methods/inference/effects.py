@@ -141,7 +141,8 @@ class Estimates:
         between = special.stdtr(self.df, -beyond / np.maximum(self.between, 1e-150))
         within = special.ndtr(-beyond / np.maximum(self.within, 1e-150))
         # The smaller tail takes the wider error, and the other is its complement.
-        return np.where(beyond > 0, np.maximum(within, between), np.minimum(within, between))
+        tails = np.where(beyond > 0, np.maximum(within, between), np.minimum(within, between))
+        return np.asarray(tails)
 
     def _reported(self, values: Floats) -> Floats:
         if self.scale == "correlation":

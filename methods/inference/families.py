@@ -112,7 +112,7 @@ class Family:
         return Family(
             functools.partial(sample, self.across),
             [functools.partial(sample, part) for part in self.within],
-            1.0 * (self.weights[:, :half] + self.weights[:, half:] > 0),
+            (self.weights[:, :half] + self.weights[:, half:] > 0).astype(float),
             (self.reliability[:, :half] + self.reliability[:, half:]) / 2,
         )
 

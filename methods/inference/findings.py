@@ -65,7 +65,7 @@ class Findings:
         """Tests with no answer yet."""
         numbers = (np.full(n_tests, np.nan) for _ in range(4))
         counts = (np.zeros(n_tests, np.int64) for _ in range(3))
-        return cls(*numbers, *counts, np.full(n_tests, reason, object))  # type: ignore[call-arg, arg-type]
+        return cls(*numbers, *counts, np.full(n_tests, reason, object))  # type: ignore[call-arg]
 
     @classmethod
     def of(
@@ -79,7 +79,7 @@ class Findings:
     ) -> Findings:
         """`n_cells` (pieces × tests) is 0 where a piece had nothing to say. `reasons` explain a
         test that no piece could answer."""
-        n_patients = np.count_nonzero(patient_sums(pieces, 1.0 * n_cells), axis=0)
+        n_patients = np.count_nonzero(patient_sums(pieces, n_cells.astype(float)), axis=0)
         alone = (n_patients == 1) & (about == "patients")
         answered = ~np.isnan(pvalues)
         estimate, low, high = np.where(answered, interval, np.nan)
@@ -198,7 +198,7 @@ class Assessment:
 
     def coverage(self) -> tuple[set[int], int]:
         """The samples that some test used, and how many cells lie in their unused pieces."""
-        used = self.n_cells.any(axis=1)
+        used = np.asarray(self.n_cells.any(axis=1))
         samples = {piece.sample for piece in itertools.compress(self.pieces, used)}
         unused = (p for p in itertools.compress(self.pieces, ~used) if p.sample in samples)
         return samples, sum(int(np.count_nonzero(piece.rows >= 0)) for piece in unused)
@@ -216,7 +216,8 @@ def in_blocks(assess: Callable[[Ints], Assessment], blocks: Ints, options: Optio
             own = rows[blocks == block]
             found.fill(own, assess(own).findings(replace(options, fdr=1)))
         finest = (2 if options.alternative == "two-sided" else 1) * 2.01 / (1 + options.n_resamples)
-        rows = rows[(found.pvalue < finest) & (benjamini_hochberg(found.pvalue) >= options.fdr)]
+        held_back = benjamini_hochberg(found.pvalue) >= (options.fdr or 0)
+        rows = rows[(found.pvalue < finest) & held_back]
     if len(rows):
         found.fill(rows, assess(rows).findings(options, found.pvalue, rows))
     return found

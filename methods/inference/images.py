@@ -23,7 +23,7 @@ def in_images(family: Family, n_draws: int, rng: np.random.Generator) -> Evidenc
         return total
 
     def draw(tests: Ints, n: int) -> tuple[Floats, Floats]:
-        seeds = rng.integers(1 << 63, size=n_patients).tolist()
+        seeds = list(map(int, rng.integers(1 << 63, size=(n_patients,))))
         scores = np.empty((len(tests), len(family.within), 1 + n))
         design_effect = np.ones(len(tests))
         for way, sample in enumerate(family.within):
@@ -31,7 +31,7 @@ def in_images(family: Family, n_draws: int, rng: np.random.Generator) -> Evidenc
         return scores, design_effect
 
     scores, design_effect = draw(np.arange(n_tests), n_draws)
-    answered = family.weights.any(axis=0)
+    answered = np.asarray(family.weights.any(axis=0))
     return Evidence.drawn(scores, answered, lambda *more: draw(*more)[0], design_effect)
 
 

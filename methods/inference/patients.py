@@ -60,7 +60,7 @@ def patient_scores(
     n_patients, n_tests = family.weights.shape
     observed, plain, design_effect = np.zeros((3, n_patients, n_tests))
     pools = np.zeros((n_patients, DRAWS_PER_PATIENT, n_tests), np.float32)
-    for patient, seed in enumerate(rng.integers(1 << 63, size=n_patients).tolist()):
+    for patient, seed in enumerate(map(int, rng.integers(1 << 63, size=(n_patients,)))):
         if len(own := np.flatnonzero(family.weights[patient])):
             moments = family.across(patient, own, DRAWS_PER_PATIENT, seed)
             outputs = (observed, pools, plain, design_effect)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...tissue import checks
-from ...tissue.arrays import Bools, Floats, Ints, Seed
+from ...tissue.arrays import Array, Bools, Floats, Ints, Seed
 from ...tissue.convert import CellsLike, aligned, marker_table
 from ...tissue.frames import UNLABELLED
 from ..inference.correlations import Marked, correlations
@@ -117,7 +117,7 @@ def niche_phenotypes(
     found.reason[:] = np.select(list(causes.values()), list(causes), "")
     rows = np.flatnonzero(found.reason == "")
     options = options.settled(cells)
-    weighted = ~np.isnan(places).any(axis=1)
+    weighted = np.asarray(~np.isnan(places).any(axis=1))
     if not weighted.all():
         pieces = [p.subset(weighted[p.rows]) for p in pieces if weighted[p.rows].any()] or pieces
     pieces = split_fragments(pieces)
@@ -146,7 +146,7 @@ def _within_images(
     frame_of = functools.cache(lambda place: ShiftFrame.around(pieces[place]))
     fields = [_ranks(weights[piece.rows]).astype(np.float32) for piece in pieces]
 
-    def measure(piece: Piece, ranks: Floats, code: int) -> Marked | None:
+    def measure(piece: Piece, ranks: Array, code: int) -> Marked | None:
         members = np.flatnonzero(piece.type_codes == code)
         if len(members) < MIN_CELLS:
             return None

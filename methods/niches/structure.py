@@ -127,7 +127,7 @@ def niche_test(
     deciding = (together, apart)[int(adjusted.argmin())]
     pvalue = float(min(adjusted.min(), 1)) if shares.any() else math.nan
     return NicheTestResult(
-        **vars(deciding) | {"pvalue": pvalue},
+        **vars(dataclasses.replace(deciding, pvalue=pvalue)),
         pvalue_together=together.pvalue,
         pvalue_apart=apart.pvalue,
         t_ratio=_simplex_fit(cells, k, radius, options) if shares.any() else math.nan,

@@ -138,7 +138,9 @@ def samples_used(pieces: Sequence[Piece], usable: Bools) -> Bools:
 
 def image_counts(pieces: Sequence[Piece], usable: Bools) -> Floats:
     """For each patient and test, the number of images with a usable piece; at least 1."""
-    return np.asarray(np.maximum(patient_sums(pieces, 1.0 * samples_used(pieces, usable)), 1))
+    return np.asarray(
+        np.maximum(patient_sums(pieces, samples_used(pieces, usable).astype(float)), 1)
+    )
 
 
 def region_labels(cells: Cells, regions: Within, argument: str) -> tuple[Ints, list[Hashable]]:

@@ -170,7 +170,7 @@ def _nearest_cells(mask: Bools, down: Floats, across: Floats, owning: Bools) -> 
         column = int(across[cell])
         for i in range(row, row + 2 * _BID_REACH + 1):
             for j in range(column, column + 2 * _BID_REACH + 1):
-                bid = _bid(cell, down, across, i - _BID_REACH, j - _BID_REACH)
+                bid = _bid(int(cell), down, across, i - _BID_REACH, j - _BID_REACH)
                 bids[np.uint64(i * width + j)] = min(bids[np.uint64(i * width + j)], bid)
     rows, columns = np.nonzero(mask)
     places = (rows + _BID_REACH) * width + columns + _BID_REACH

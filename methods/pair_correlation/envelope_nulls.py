@@ -15,6 +15,7 @@ from ..inference.effects import Effect
 from ..inference.families import Family
 from ..nulls.permutation import SUBSETS_AT_ONCE, draw_seeds, shuffle
 from ..nulls.pieces import Piece
+from ..nulls.shift_frames import ShiftFrame
 from ..nulls.shifted_marks import centred
 from .close_pairs import Pairs, over_pairs
 from .k_function import members, window_of
@@ -53,24 +54,50 @@ def shifted_marks(
 ) -> tuple[Family, Effect, Ints]:
     """For each ring and then target: b's weight at the target, against the a in its ring."""
 
-    def measure(piece: Piece) -> Marked | None:
+    def measure(place: int, piece: Piece) -> Marked | None:
         own = weigh.marked(piece, np.flatnonzero(piece.type_codes == b))
         if len(own) == 0 or piece.type_counts[a] == 0:
             return None
         marks = centred(weigh(piece.rows[own]))
         found = [measure_fields(piece, np.array([a]), *ring) for ring in _rings(radii, width)]
         fields, amounts = (np.hstack(each) for each in zip(*found, strict=True))
-        fields[own] = np.cbrt(amounts[own])  # a marked cell is not its own neighbour
+        observed = np.cbrt(amounts[own])  # a marked cell is not its own neighbour
+        fields = _matched(folds.frame_of(place), fields, _distances(piece, a), observed)
+        fields[own] = observed
         seen = centred(fields[own].astype(float))
         norms = np.outer(np.linalg.norm(marks, axis=0), np.linalg.norm(seen, axis=0))
         rho = marks.T @ seen / np.where(norms > 0, norms, np.nan)
         return Marked(own, marks, fields, rho, len(own))
 
     shape = len(weigh.targets), len(radii)
-    marked = [measure(piece) for piece in folds.pieces]
+    marked = [measure(place, piece) for place, piece in enumerate(folds.pieces)]
     family, effect, n_cells = correlations(folds.pieces, folds.frame_of, marked, shape)
     order = np.arange(math.prod(shape)).reshape(shape).T.ravel()
     return family.take(order), effect.take(order), n_cells[:, order]
+
+
+def _distances(piece: Piece, code: int) -> Floats:
+    from scipy.spatial import KDTree
+
+    points = np.column_stack([piece.x, piece.y])
+    return np.asarray(KDTree(points[piece.type_codes == code]).query(points)[0])
+
+
+def _matched(frame: ShiftFrame, fields: Array, distances: Floats, observed: Array) -> Array:
+    """Fields in the same order over the tissue, but with the distribution of `observed`.
+
+    The null takes the cells' places as given. If b gathers round a, shifted cells would otherwise
+    meet far less a than they really do, and their sums would have another skew.
+    """
+    areas = np.bincount(frame.owners, minlength=len(fields) + 1)[:-1]
+    far_first = np.argsort(-distances, kind="stable")
+    matched = np.empty_like(fields)
+    for column, values in enumerate(np.sort(observed, axis=0).T):
+        order = far_first[np.argsort(fields[far_first, column], kind="stable")]
+        shares = (np.cumsum(areas[order]) - areas[order] / 2) / areas.sum()
+        ranks = np.minimum((shares * len(values)).astype(np.int64), len(values) - 1)
+        matched[order, column] = values[ranks]
+    return matched
 
 
 def relabelled_sums(

@@ -38,7 +38,7 @@ def layers(side: float, rng: np.random.Generator, shared: bool, folding: float =
 
     def draw_layers() -> Ints:
         borders = np.cumsum(rng.gamma(4, _LAYER / 4, n_layers))
-        return np.searchsorted(borders - rng.uniform(0, borders[4]), depth)
+        return np.asarray(np.searchsorted(borders - rng.uniform(0, borders[4]), depth))
 
     layer = draw_layers()
     a = rng.beta(0.8, 4, n_layers + 1)[layer]

@@ -149,3 +149,9 @@ def test_a_repeated_image_adds_nothing_to_self_clustering(n_patients):
     frame = simulate.scenario("random", side=300, n_patients=n_patients, rng=0).to_frame()
     doubled = pd.concat([frame, frame.assign(sample=frame["sample"] + " again")])
     assert run(doubled, "A").pvalue == run(frame, "A").pvalue
+
+
+def test_marks_hold_their_level_in_the_lower_tail_where_b_gathers_round_a():
+    tissue = simulate.CATALOGUE["marks: shared clusters"]
+    surface = SURFACE | {"mark": "mark", "alternative": "less"}
+    assert_level([run(tissue.generate(rng=k), **surface, rng=k).pvalue for k in range(300)])
