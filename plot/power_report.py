@@ -139,8 +139,9 @@ def _tissues(result: PowerStudy, examples: list[tuple[str, Any]]) -> str | None:
     if not tissues:
         return None
     figure, panels = _panels(len(tissues), 4.4)
-    planted = tissues[-1][1].truth.get("planted")
-    types = [planted[0]["a"], planted[0]["b"]] if planted else commonest_types(tissues[-1][1])
+    planted = tissues[-1][1].truth.get("planted", ())
+    types = [effect[role] for effect in planted[:1] for role in "ab" if role in effect]
+    types = types or commonest_types(tissues[-1][1])
     for ax, (title, cells) in zip(panels, tissues, strict=True):
         tissue_map(cells, types=[name for name in types if name in cells.types], ax=ax)
         ax.set_title(literal(title), size=10)

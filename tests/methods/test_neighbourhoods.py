@@ -315,6 +315,6 @@ def test_a_zone_that_holds_every_cell_of_a_rare_type_is_judged_fairly():
         table = methods.zone_enrichment(
             cells, np.where(inside, "wide", None), fdr=1, n_resamples=99, rng=0
         )
-        return indexed(table).loc[("wide", "A"), "pvalue"]
+        return indexed(table).loc[("wide", "A"), "pvalue"] if cells.is_type("A").any() else None
 
-    assert_level([pvalue(seed) for seed in range(200)])
+    assert_level([p for p in map(pvalue, range(200)) if p is not None])

@@ -6,7 +6,7 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from ecotone import simulate
-from ecotone.tissue import mask
+from ecotone.tissue.spatial import mask
 from ecotone.tissue.spatial.neighbours import (
     check_work,
     count_neighbours,

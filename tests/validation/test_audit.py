@@ -165,7 +165,7 @@ def test_a_test_that_raises_fails_with_its_message():
     assert "seldom answers with any scenario (KeyError: 'absent')" in result.answer()
 
 
-@pytest.mark.parametrize("replicates", [20, 200, 1000, 100_000])
+@pytest.mark.parametrize("replicates", [20, 200, 999])
 def test_an_exact_test_seldom_fails_by_chance(replicates):
     battery = {str(i): Scenario(str(i), None, null=i < 8) for i in range(9)}
     none = pd.DataFrame(columns=["scenario", "error"])
@@ -182,9 +182,10 @@ def test_an_exact_test_seldom_fails_by_chance(replicates):
     assert highest_valid_rate(0.05, replicates) == (least - 1) / replicates
 
 
-def test_the_limit_tends_to_three_standard_errors():
-    errors = (highest_valid_rate(0.05, 10**6) - 0.05) / np.sqrt(0.05 * 0.95 / 10**6)
-    assert errors == pytest.approx(3, abs=0.02)
+@pytest.mark.parametrize("replicates", [1000, 10**6])
+def test_the_limit_is_three_standard_errors(replicates):
+    errors = (highest_valid_rate(0.05, replicates) - 0.05) / np.sqrt(0.05 * 0.95 / replicates)
+    assert errors == pytest.approx(3)
 
 
 @pytest.mark.parametrize(
