@@ -89,12 +89,13 @@ def spatial_test(
         null = _NULLS[null]
     cells, pieces = prepare(as_cells(cells, typed=False), None)
     options = options.settled(cells)
+    drawn = null.for_images() if isinstance(null, Shifts) and options.about == "images" else null
     # A patient's images share a seed, so that a repeated image adds no evidence.
     seeds = np.random.default_rng(options.rng).integers(1 << 63, size=pieces[-1].patient + 1)
     values = np.zeros((len(pieces), 1, 1 + draws_needed(options)))
     for piece, own in zip(pieces, values, strict=True):
         image = cells.image(cells.samples[piece.sample])
-        own[0] = _values(image, statistic, null, len(own[0]) - 1, int(seeds[piece.patient]))
+        own[0] = _values(image, statistic, drawn, len(own[0]) - 1, int(seeds[piece.patient]))
     usable = np.ptp(values, axis=-1) > 1e-10 * np.abs(values).max(axis=-1)  # beyond rounding
     values = (
         patient_sums(pieces, values * usable[..., None]) / image_counts(pieces, usable)[..., None]

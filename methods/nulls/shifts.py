@@ -5,10 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from ...tissue.arrays import Ints
+from ...tissue.arrays import Floats, Ints
 from ...tissue.cells import Cells
 from ...tissue.spatial.windows import Outline, Rectangle, Window
+from .mirrors import mirrored
 from .torus import Torus
+
+# A share of each side. Longer shifts fold so much of a broad trend back that they are liberal.
+_LONGEST_MIRRORED = 0.2
 
 
 @dataclass(frozen=True)
@@ -20,13 +24,17 @@ class Shifts(Torus):
     the same window and, but for the seams, each type's own clusters. The outermost cells of an
     estimated window stay where they are.
 
+    Seams narrow the null of a broad pattern. So for a conclusion about the images, shifts are at
+    most a fifth of each side, and the tissue's edges are mirrors: a draw loses the cells that cross
+    one, and gains mirror images in the strip that opens behind them.
+
     Parameters
     ----------
     types
         The types to move, each on its own. The default is all but the most common.
     marks
         Marks to move instead of cells. Each cell of `types`, or of any type, then takes them from
-        the one that is nearest to its shifted place.
+        the shifted cell that lands nearest to it.
 
     Examples
     --------
@@ -46,3 +54,13 @@ class Shifts(Torus):
         points = shapely.STRtree(shapely.points(image.x, image.y))
         part, rows = points.query(parts, predicate="intersects")
         return [(Outline(parts[i]), rows[part == i]) for i in np.unique(part)]
+
+    def for_images(self) -> "Shifts":
+        """The same null, for a conclusion about the images."""
+        return _MirroredShifts(self.types, self.marks)
+
+
+class _MirroredShifts(Shifts):
+    def move(self, region: Window, points: Floats, offsets: Floats) -> tuple[Ints, Floats]:
+        low, high = np.reshape(region.bounds, (2, 2))
+        return mirrored(region, points, (2 * offsets - 1) * _LONGEST_MIRRORED * (high - low))

@@ -31,7 +31,7 @@ class Torus(Rearrangement):
         The types to move, each on its own. The default is all but the most common.
     marks
         Marks to move instead of cells. Each cell of `types`, or of any type, then takes them from
-        the one that is nearest to its shifted place.
+        the shifted cell that lands nearest to it.
     """
 
     name = "torus"
@@ -47,22 +47,37 @@ class Torus(Rearrangement):
         if not (self.types or self.marks):
             chosen &= image.type_codes != np.bincount(image.type_codes).argmax()
         regions = [(region, rows[chosen[rows]]) for region, rows in self.regions(image)]
+        still = np.ones(len(image), np.bool_)
+        for _, rows in regions:
+            still[rows] = False
         patterns = np.zeros_like(image.type_codes) if self.marks else image.type_codes
         points = np.column_stack([image.x, image.y])
-        if self.marks:
-            from scipy.spatial import KDTree
-
-            donors = np.flatnonzero(chosen)
-            tree = KDTree(points[donors])
         while True:
             offsets = torus_offsets(1, rng, len(image.types))[1]
-            moved = points.copy()
+            parts = [(np.flatnonzero(still), points[still])]
             for region, rows in regions:
-                moved[rows] = _step_round(region, points[rows], offsets[patterns[rows]])
-            if self.marks:
-                yield self.with_marks_from(image, donors, donors[tree.query(moved[donors])[1]])
+                own, places = self.move(region, points[rows], offsets[patterns[rows]])
+                parts.append((rows[own], places))
+            sources, moved = map(np.concatenate, zip(*parts, strict=True))
+            if not self.marks:
+                order = np.argsort(sources, kind="stable")
+                x, y = moved[order].T.copy()
+                yield dataclasses.replace(image.take(sources[order]), x=x, y=y)
+            elif (donors := chosen[sources]).any():
+                nearest = _nearest(moved[donors], points[chosen])
+                yield self.with_marks_from(image, np.flatnonzero(chosen), sources[donors][nearest])
             else:
-                yield dataclasses.replace(image, x=moved[:, 0].copy(), y=moved[:, 1].copy())
+                yield image
+
+    def move(self, region: Window, points: Floats, offsets: Floats) -> tuple[Ints, Floats]:
+        """The rows of the points that a draw has, and their places. `offsets` are from 0 to 1."""
+        return np.arange(len(points)), _step_round(region, points, offsets)
+
+
+def _nearest(points: Floats, places: Floats) -> Ints:
+    from scipy.spatial import KDTree
+
+    return np.asarray(KDTree(points).query(places)[1])
 
 
 def _step_round(region: Window, points: Floats, offsets: Floats) -> Floats:

@@ -12,10 +12,12 @@ from ecotone import methods, simulate
 from ecotone.methods.nulls import permutation
 from ecotone.methods.nulls.byte_fields import as_bytes
 from ecotone.methods.nulls.fragments import split_fragments
+from ecotone.methods.nulls.mirrors import mirrored
 from ecotone.methods.nulls.pieces import prepare
 from ecotone.methods.nulls.shift_frames import Moves, ShiftFrame
 from ecotone.methods.nulls.shifted_groups import add_group_moments, shifted_sums
 from ecotone.methods.nulls.shifted_marks import mark_moments
+from ecotone.tissue.spatial.windows import Rectangle
 from ecotone.validation.strategies import cell_tables, seeds
 
 
@@ -162,3 +164,21 @@ def test_random_subsets_are_uniform():
     counts = np.unique(subsets, return_counts=True)[1]
     assert len(counts) == 20
     assert stats.chisquare(counts).pvalue > 0.001
+
+
+def test_mirrored_shifts_fill_the_strip_that_they_open():
+    points = np.array([[1.0, 5], [6, 5], [9, 5]])
+    sources, moved = mirrored(Rectangle(0, 0, 10, 10), points, np.tile([3.0, -1], (3, 1)))
+    assert sorted(zip(sources, *moved.T, strict=True)) == [(0, 2, 4), (0, 4, 4), (1, 9, 4)]
+
+
+@given(seeds)
+def test_mirrored_shifts_keep_a_ragged_outline_evenly_filled(seed):
+    rng = np.random.default_rng(seed)
+    cells = simulate.poisson(0.05, window=simulate.ragged_window(rng=rng), rng=rng)
+    points = np.column_stack([cells.x, cells.y])
+    steps = np.tile(rng.uniform(-200, 200, 2), (len(points), 1))
+    moved = mirrored(cells.window, points, steps)[1]
+    assert cells.window.contains(*moved.T).all()
+    before, after = (np.histogram2d(*each.T, 4, [(0, 1000)] * 2)[0] for each in (points, moved))
+    assert (np.abs(after - before) < 12 * np.sqrt(before + 1)).all()

@@ -22,7 +22,11 @@ def pvalues(name, replicates, null="shift", **settings):
 )
 def test_shifts_hold_their_level_and_have_power(name, n_patients):
     assert_level(pvalues(name, 100, n_patients=n_patients))
-    assert np.mean(pvalues(name, 15, n_patients=n_patients, strength=0.6) <= 0.05) > 0.6
+    assert np.mean(pvalues(name, 15, n_patients=n_patients, strength=0.6) <= 0.05) > 0.4
+
+
+def test_shifts_hold_their_level_on_one_layered_image():
+    assert_level(pvalues("layers", 300))
 
 
 def test_random_labels_hold_only_without_clusters():
@@ -58,7 +62,7 @@ def test_patients_are_the_units_and_unusable_images_are_named():
 
 
 def test_a_statistic_that_cannot_vary_has_no_answer():
-    result = methods.spatial_test(simulate.scenario(rng=0), len, n_resamples=9)
+    result = methods.spatial_test(simulate.scenario(rng=0), lambda image: 1, n_resamples=9)
     assert np.isnan(result.pvalue)
     assert "varies" in result.reason
 
