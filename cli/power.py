@@ -62,7 +62,7 @@ def run_power(plan: PowerPlan, out: Path | None, **running: Any) -> None:
     """Run a plan, print its table and answer, and write its folder."""
     out = results_folder(out, "ecotone-power", resumable="manifest.json")
     console().print(plan.title, style="bold", soft_wrap=True)
-    plan.rehearse()
+    plan.rehearse(running["timeout"])
     result = plan.run(out=out, **running)
     write_csv(result.table, out / "summary.csv")
     (out / "report.html").write_text(power_report(result), encoding="utf-8")

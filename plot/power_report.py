@@ -40,7 +40,7 @@ def power_report(result: PowerStudy) -> str:
         failures=power_tables.failures_table(result),
         tissues=_tissues(result, examples),
         qq=_qq(result),
-        nulls=result.plan.nulls(examples[0][1]) if examples else {},
+        nulls=result.nulls(),
     )
 
 
@@ -127,10 +127,7 @@ def _examples(result: PowerStudy) -> list[tuple[str, Any]]:
     examples = []
     for condition in chosen:
         shown = {name: value for name, value in condition.items() if name != plan.size}
-        try:
-            examples.append((plan.describe(shown), plan.example(condition)))
-        except Exception:  # the table of failures already tells of it
-            continue
+        examples.append((plan.describe(shown), result.example(condition)))
     return examples
 
 

@@ -6,32 +6,63 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., object])
 Result = TypeVar("Result")
 
 # Below about a millisecond of work, starting threads costs more than it saves.
 _NANOSECONDS_WORTH_A_THREAD = 1_000_000
+_LEASE_SECONDS = 5.0
 
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use, cache it on disk, and let it run without the GIL."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with contextlib.suppress(RuntimeError):  # there is no folder to write to
-        compiled._cache = _SharedCache(function)
+        compiled.enable_caching()
+        _TURNS.kernels.add(compiled)
     return cast(Function, compiled)
 
 
-class _SharedCache(FunctionCache):  # type: ignore[misc]
-    """numba numbers a function's files by reading their index, so two workers that save different
-    signatures at once can leave one under the other's name."""
+class _TurnsAtTheCache(event.Listener):  # type: ignore[misc]
+    """Holds a lease from the end of a kernel's compilation until numba has saved it.
 
-    def save_overload(self, signature: object, compiled: object) -> None:
-        import filelock
+    numba numbers a function's files by reading their index, so two workers that save different
+    signatures at once can leave one under the other's name.
+    """
 
-        with contextlib.suppress(OSError), filelock.FileLock(f"{self.cache_path}/kernels.lock", 60):
-            super().save_overload(signature, compiled)
+    def __init__(self) -> None:
+        self.kernels: set[object] = set()
+        self._held = contextlib.ExitStack()
+
+    def on_start(self, notice: event.Event) -> None:
+        pass
+
+    def on_end(self, notice: event.Event) -> None:
+        if notice.kind == "numba:compiler_lock":
+            self._held.close()
+        elif (compiled := notice.data["dispatcher"]) in self.kernels:
+            import filelock
+
+            path = f"{compiled.stats.cache_path}/kernels.lease"
+            lease = filelock.SoftFileLease(path, lease_duration=_LEASE_SECONDS)
+            with contextlib.suppress(OSError):
+                self._held.enter_context(lease.acquire(timeout=4 * _LEASE_SECONDS))
+
+
+_TURNS = _TurnsAtTheCache()
+event.register("numba:compile", _TURNS)
+event.register("numba:compiler_lock", _TURNS)
+
+
+def without_openmp() -> contextlib.AbstractContextManager[object]:
+    """For scikit-learn, once imported: its threads hang in a forked child, and change last bits."""
+    import threadpoolctl
+
+    return cast(
+        contextlib.AbstractContextManager[object], threadpoolctl.threadpool_limits(1, "openmp")
+    )
 
 
 def inlined(function: Function) -> Function:

@@ -7,6 +7,7 @@ from .cells import Cells
 
 MICRONS, PIXELS, UNKNOWN = "µm", "px", "unknown"
 _SPACING_IN_MICRONS = (1, 200)
+_MOST_SPACINGS = 30
 _FEWEST_TO_JUDGE = 50
 
 
@@ -30,6 +31,18 @@ def checked_length(name: str, length: float, cells: Cells) -> float:
     if isinstance(length, Microns):
         require_microns(cells, f"The default {name} of {length!r}", f"Give {name} in their unit")
     return checks.positive(name, length)
+
+
+def checked_radius(radius: float, cells: Cells, fewest_spacings: float) -> float:
+    """The radius of a long run, which must reach some neighbours but not whole images."""
+    radius = checked_length("radius", radius, cells)
+    checks.whole("The number of cells", len(cells))
+    spacing = typical_spacing(cells)
+    if spacing and not fewest_spacings <= radius / spacing <= _MOST_SPACINGS:
+        raise ValueError(
+            f"radius={radius:g} does not suit cells that lie {spacing:.3g} apart. Check its unit."
+        )
+    return radius
 
 
 def require_microns(cells: Cells, what: str, mend: str) -> None:

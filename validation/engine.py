@@ -50,7 +50,9 @@ def run_study(
         Worker processes, which share the machine's threads; -1 is one for each core.
     out
         A folder that gets finished replicates every few seconds. The same call resumes from it,
-        and one with more replicates, conditions or analyses runs only those.
+        and one with more replicates, conditions or analyses adds those. Some stored rows are first
+        run again, and if they differ the folder is refused. Timeouts and passing errors are
+        tried again.
     client
         A `dask.distributed.Client`, whose workers then take the place of `n_jobs`.
     timeout

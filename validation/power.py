@@ -1,20 +1,24 @@
 """A power study: what to run, and the answer that its results give."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
 
 from ..tissue import checks
-from .conditions import Condition, expand_grid, stream
+from .conditions import Condition, condition_key, expand_grid, stream
 from .engine import replay, run_study
-from .outcomes import read_outcome
+from .outcomes import failure, read_outcome
 from .performance import highest_valid_rate
+from .running.pools import in_worker
 from .running.study import Study
+from .running.work import deadline
 
 _REHEARSALS = 10
+_LATE_REHEARSALS = 3
 _COLUMNS = {"method", "n", "n_failed", "replicate", "pvalue", "estimate", "se", "error", "bias"}
 
 
@@ -80,53 +84,54 @@ class PowerPlan:
         )
         return PowerStudy(self, study)
 
-    def rehearse(self) -> None:
-        """Raise now, rather than after the run, if a function refuses its settings outright."""
+    def rehearse(self, timeout: float | None = None) -> None:
+        """Raise now, rather than after the run, if a function refuses its settings outright.
+
+        `timeout` is the seconds for one call, as in `run_study`.
+        """
         conditions = expand_grid(self.grid)
         for name in self.grid or [""]:
             for value in dict.fromkeys(condition.get(name) for condition in conditions):
                 condition = {**conditions[0], name: value} if name else {}
-                _works_once(
-                    f"Simulating {self.describe(condition)}",
-                    lambda i, each=condition: replay(self.generate, each, i, seed=self.seed),
-                )
-        for name, analysis in self.analyses.items():
-            _works_once(
-                f"The analysis {name!r}",
-                lambda i, f=analysis: read_outcome(
-                    f(
-                        replay(
-                            self.generate, conditions[-1 - i % len(conditions)], i, seed=self.seed
-                        ),
-                        rng=stream(self.seed, 0, i, True),
-                    ),
-                ),
-            )
+                trial = partial(self._trial, [condition], None, timeout)
+                _works_once(f"Simulating {self.describe(condition)}", trial, timeout)
+        for name in self.analyses:
+            trial = partial(self._trial, conditions[::-1], name, timeout)
+            _works_once(f"The analysis {name!r}", trial, timeout)
 
-    def example(self, condition: Condition) -> Any:
-        """A condition's first dataset."""
-        return replay(self.generate, condition, 0, seed=self.seed)
-
-    def nulls(self, data: Any) -> dict[str, str]:
-        """The null hypothesis in words, for each analysis whose result states one."""
-        found = {}
-        for name, analysis in self.analyses.items():
-            try:
-                found[name] = str(analysis(data, rng=stream(self.seed, 0, 0, True)).null)
-            except Exception:  # not every analysis states a null, or succeeds on every dataset
-                continue
-        return found
-
-
-def _works_once(what: str, attempt: Callable[..., object]) -> None:
-    for number in range(_REHEARSALS):
+    def _trial(
+        self, conditions: list[Condition], analysis: str | None, timeout: float | None, number: int
+    ) -> str:
+        """What went wrong, if anything."""
         try:
-            attempt(number)
+            with deadline(timeout):
+                data = replay(
+                    self.generate, conditions[number % len(conditions)], number, seed=self.seed
+                )
+            if analysis is not None:
+                with deadline(timeout):
+                    rng = stream(self.seed, 0, number, True)
+                    read_outcome(self.analyses[analysis](data, rng=rng))
         except Exception as error:
-            problem = f"{type(error).__name__}: {error}"
-        else:
+            return str(failure(error)["error"])
+        return ""
+
+
+def _works_once(what: str, trial: Callable[[int], str], timeout: float | None) -> None:
+    n_late = 0
+    for number in range(_REHEARSALS):
+        problem = trial(number) if timeout is None else in_worker(trial, number)
+        if problem == "":
             return
-    raise ValueError(f"{what} failed in each of {_REHEARSALS} trials, with {problem}")
+        n_late += problem is None
+        if n_late == _LATE_REHEARSALS:
+            raise ValueError(
+                f"{what} timed out after {timeout:g} s, or crashed, in {n_late} trials. Allow a "
+                "longer timeout: a worker's first call also loads and compiles code."
+            )
+    raise ValueError(
+        f"{what} failed in each of {_REHEARSALS} trials, with {problem or 'a timeout'}"
+    )
 
 
 @dataclass(frozen=True)
@@ -162,6 +167,25 @@ class PowerStudy:
             rows.append(group.index[max(enough - 1, 0)])
             reached.append(enough > 0)
         return table.loc[rows].assign(reached=pd.array(reached, dtype=bool))
+
+    def example(self, condition: Condition) -> Any:
+        """A condition's first dataset that gave an answer, and so is safe to make; or None."""
+        answered = self.study.answered()
+        own = answered[answered["condition"] == self.study.conditions.index(condition)]
+        if own.empty:
+            return None
+        return replay(self.plan.generate, condition, own["replicate"].iloc[0], seed=self.plan.seed)
+
+    def nulls(self) -> dict[str, str]:
+        """The null hypothesis in words, for each analysis whose result states one."""
+        found = {}
+        for name, row in self.study.answered().groupby("method", sort=False).first().iterrows():
+            condition = self.study.conditions[row["condition"]]
+            data = replay(self.plan.generate, condition, row["replicate"], seed=self.plan.seed)
+            rng = stream(self.plan.seed, condition_key(condition), row["replicate"], True)
+            with contextlib.suppress(AttributeError):  # not every analysis states a null
+                found[name] = str(self.plan.analyses[name](data, rng=rng).null)
+        return found
 
     def liberal_methods(self) -> list[str]:
         """The methods that do not hold their level under some null of the study."""

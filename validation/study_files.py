@@ -7,20 +7,21 @@ import sys
 import tomllib
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from .. import methods, simulate
 from ..tissue import checks
 from ..tissue.convert import CellsLike, as_cells
-from ..tissue.units import require_microns
+from ..tissue.units import Microns, checked_radius
 from .outcomes import table_row
 from .power import PowerPlan
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("studies").glob("*.toml"))}
 DEFAULT_STUDY = "colocalisation"
 
-_PILOT_RADIUS = 20.0
+_PILOT_RADIUS = Microns(20)
 
 _KINDS = {"title": str, "description": str, "effect": str, "size": str, "labels": dict}
 _KINDS |= {"grid": dict, "generate": dict, "analyses": dict}
@@ -28,7 +29,7 @@ _KINDS |= {"grid": dict, "generate": dict, "analyses": dict}
 
 @dataclass(frozen=True)
 class Call:
-    """A function by name, with fixed options. Workers import it themselves."""
+    """A function by name, with fixed options."""
 
     name: str
     options: Mapping[str, Any]
@@ -39,8 +40,9 @@ class Call:
     @property
     def __wrapped__(self) -> Callable[..., Any]:
         """So that a stored study notices when the function's source changes."""
-        return self.function()
+        return self.function
 
+    @cached_property
     def function(self) -> Callable[..., Any]:
         """Import the function, looking first beside the study file, then in the working folder."""
         module, _, attribute = self.name.partition(":")
@@ -54,7 +56,7 @@ class Call:
     def load(self) -> Callable[..., Any]:
         """`function`, with any failure to import it as a ValueError."""
         try:
-            return self.function()
+            return self.function
         except Exception as error:  # importing the user's module can raise anything
             raise ValueError(
                 f"cannot load {self.name!r}: {type(error).__name__}: {error}"
@@ -63,7 +65,7 @@ class Call:
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         if not self.random:
             del keywords["rng"]
-        result = self.function()(*arguments, **self.options, **keywords)
+        result = self.function(*arguments, **self.options, **keywords)
         return result if self.row is None else table_row(result, self.row)
 
 
@@ -90,11 +92,8 @@ def pilot_plan(
     """
     pilot = dataclasses.replace(as_cells(pilot), marks={})  # workers are sent a copy
     unit = "µm" if radius is None else "units"
-    if radius is None:
-        require_microns(
-            pilot, f"The default radius of {_PILOT_RADIUS:g}", "Give a radius in their unit"
-        )
-    radius = _PILOT_RADIUS if radius is None else checks.positive("radius", radius)
+    # A pilot may list only a few sparse types.
+    radius = checked_radius(_PILOT_RADIUS if radius is None else radius, pilot, 0.05)
     reach = 0.75 * radius
     a, b = (pilot.types[pilot.type_code(name, "types")] for name in (a, b))
     plan = load_plan()

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
+from ...tissue.compiled import without_openmp
 from ...tissue.extras import import_extra
 from .clustering import Landmarks, by_size
 from .valleys import adopt_strays, join_unparted
@@ -47,7 +48,7 @@ def lognormal_shrinkage(
             max_iter=200,
             random_state=int(rng.integers(1 << 31)),
         )
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), without_openmp():
             warnings.simplefilter("ignore", ConvergenceWarning)  # spare components drift slowly
             centres = mixture.fit(sample).means_[mixture.predict(logs[:, None]), 0]
         shrunk = 2 ** (centres + (logs - centres) / contraction)

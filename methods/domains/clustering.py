@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ...tissue.arrays import Floats, Ints
+from ...tissue.compiled import without_openmp
 from ...tissue.extras import import_extra
 from .nearest_rows import nearest_rows
 
@@ -93,8 +94,9 @@ def k_means(landmarks: Landmarks, k: int, rng: np.random.Generator) -> Ints:
     distinct = 1 + np.count_nonzero(np.diff(features, axis=0).any(axis=1))  # they are sorted
     if distinct < k:
         raise ValueError(f"{k} clusters need as many distinct cells, and there are {distinct}.")
-    model = KMeans(k, n_init=5, random_state=int(rng.integers(1 << 31))).fit(features)
-    return np.asarray(model.predict(landmarks.rows))
+    with without_openmp():
+        model = KMeans(k, n_init=5, random_state=int(rng.integers(1 << 31))).fit(features)
+        return np.asarray(model.predict(landmarks.rows))
 
 
 def by_size(labels: Ints) -> Ints:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
-from ...tissue.compiled import kernel, over_threads
+from ...tissue.compiled import kernel, over_threads, without_openmp
 from ...tissue.convert import CellsLike, aligned, marker_table, row_labels
 from ...tissue.spatial.neighbours import PointIndex, find_neighbours
 from ..nulls.pieces import Piece, prepare, region_labels
@@ -169,7 +169,8 @@ def _clusterer(
             model = clone(clusterer)
             if model.get_params().get("random_state", 0) is None:
                 model.set_params(random_state=int(rng.integers(1 << 31)))
-            found = np.unique(model.fit_predict(landmarks.features), return_inverse=True)[1]
+            with without_openmp():
+                found = np.unique(model.fit_predict(landmarks.features), return_inverse=True)[1]
             return [found[landmarks.nearest]]
 
         return [type(clusterer).__name__], fit

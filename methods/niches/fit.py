@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
+from ...tissue.compiled import without_openmp
 from ...tissue.convert import CellsLike, row_labels
 from ...tissue.samples import group_rows
 from ..inference.options import Method
@@ -175,7 +176,8 @@ def scan_niche_counts(sites: Sites, ks: Iterable[int], *, rng: Seed = None) -> p
     rows = {}
     for k in ks:
         niches = site_archetypes(values, checks.whole("k", k, 2, MAX_ARCHETYPES), rng)
-        clusters = KMeans(k, n_init=5, random_state=int(rng.integers(1 << 31))).fit(scaled)
+        with without_openmp():
+            clusters = KMeans(k, n_init=5, random_state=int(rng.integers(1 << 31))).fit(scaled)
         rows[k] = {
             "niches": niches.explained_variance,
             "components": Components.of(values, k - 1).shares.sum(),

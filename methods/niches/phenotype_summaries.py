@@ -8,6 +8,7 @@ import pandas as pd
 
 from ...tissue import checks
 from ...tissue.arrays import Seed
+from ...tissue.compiled import without_openmp
 from .fit import Niches
 from .interfaces import BETWEEN, interface_weights
 
@@ -88,7 +89,8 @@ def phenotype_clusters(
     chosen = np.sort(rng.permutation(len(scores))[:_MOST_FOR_WARD])
     own = cluster.AgglomerativeClustering(n_clusters).fit_predict(scores[chosen])
     centres = pd.DataFrame(scores[chosen]).groupby(own).mean().to_numpy()
-    labels = metrics.pairwise_distances_argmin(scores, centres)
+    with without_openmp():
+        labels = metrics.pairwise_distances_argmin(scores, centres)
     labels[chosen] = own
     folds = model_selection.KFold(5, shuffle=True, random_state=int(rng.integers(1 << 31)))
     model = linear_model.LinearRegression()

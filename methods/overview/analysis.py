@@ -12,7 +12,7 @@ from ...tissue import checks
 from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike, as_cells, columns_of
 from ...tissue.frames import UNLABELLED
-from ...tissue.units import Microns, checked_length, typical_spacing
+from ...tissue.units import Microns, checked_radius
 from ..cohorts.colocalisation import compare_colocalisation
 from ..cohorts.groups import compare_groups
 from ..colocalisation.pair_table import colocalisation
@@ -80,12 +80,7 @@ def analyse(
         few = len(cells.var_names) <= MOST_MARKERS
         named = [*columns_of(cells), *(markers or (cells.var_names if few else ()))]
     tissue = as_cells(cells, marks=named, typed=False)
-    radius = checked_length("radius", radius, tissue)
-    checks.whole("The number of cells", len(tissue))
-    if (spacing := typical_spacing(tissue)) and not 0.3 <= radius / spacing <= 30:
-        raise ValueError(
-            f"radius={radius:g} does not suit cells that lie {spacing:.3g} apart. Check its unit."
-        )
+    radius = checked_radius(radius, tissue, fewest_spacings=0.3)
     result = Analysis(
         tissue,
         find_columns(tissue, markers, groups, survival),

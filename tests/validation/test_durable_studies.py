@@ -1,8 +1,8 @@
 import errno
-import functools
 import importlib
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -12,12 +12,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
-from ecotone.validation import Study, replay, run_study
-from ecotone.validation.running import ledger, storage, work
-from ecotone.validation.running.fingerprints import fingerprint
+from ecotone.validation import PowerPlan, Study, replay, run_study
+from ecotone.validation.running import ledger, pools, storage, work
 
+LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
 STORED = Path(__file__).parents[1] / "references" / "study-format-1"
 
 
@@ -41,7 +40,7 @@ def eager(monkeypatch):
     monkeypatch.setattr(work, "BATCH_SECONDS", 0)
 
 
-def test_a_study_extends_without_redoing_anything(tmp_path):
+def test_a_study_extends_after_checking_a_few_rows(tmp_path, capsys):
     calls = []
 
     def counted(data, rng):
@@ -51,20 +50,22 @@ def test_a_study_extends_without_redoing_anything(tmp_path):
     def other(data, rng):
         return {"estimate": data.mean()}
 
-    for analyses, shifts, replicates, new_calls in [
-        ({"m": counted}, [0], 5, 5),
-        ({"m": counted}, [0], 8, 3),
-        ({"m": counted}, [1, 0], 8, 8),
-        ({"other": other, "m": counted}, [0, 1], 8, 0),
-        ({"m": counted}, [1], 3, 0),
+    for analyses, shifts, replicates, new_calls, reused in [
+        ({"m": counted}, [0], 50, 50, 0),
+        ({"m": counted}, [0], 80, 30, 50),
+        ({"m": counted}, [1, 0], 80, 80, 80),
+        ({"other": other, "m": counted}, [0, 1], 80, 0, 160),
+        ({"m": counted}, [1], 30, 0, 30),
     ]:
         options = {"grid": {"shift": shifts}, "replicates": replicates}
         before = len(calls)
         study = run_study(sample, analyses, out=tmp_path, **options)
-        assert len(calls) - before == new_calls
+        assert 0 <= len(calls) - before - new_calls <= (16 if reused else 0)
+        assert study.n_reused == reused
         assert_same(study, run_study(sample, {**analyses, "m": noisy}, **options))
-    assert len(Study.load(tmp_path).replicates) == 2 * 2 * 8
-    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == [
+    assert "\n80 stored rows are reused" in capsys.readouterr().err
+    assert len(Study.load(tmp_path).replicates) == 2 * 2 * 80
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
         "manifest.json",
         "replicates.parquet",
     ]
@@ -114,7 +115,7 @@ def test_a_killed_study_keeps_what_it_committed(tmp_path):
     pd.testing.assert_frame_equal(kept, straight.replicates[: len(kept)])
 
 
-@pytest.mark.parametrize("writes", range(8))
+@pytest.mark.parametrize("writes", range(6))
 def test_a_full_disk_loses_nothing_committed(tmp_path, monkeypatch, eager, writes):
     left = iter(range(writes))
 
@@ -128,7 +129,7 @@ def test_a_full_disk_loses_nothing_committed(tmp_path, monkeypatch, eager, write
         with pytest.raises(OSError, match=r"No space left.*will resume"):
             run_study(sample, {"m": noisy}, **options)
     if writes:
-        assert len(Study.load(tmp_path).replicates) == np.clip(writes - 2, 0, 4)
+        assert len(Study.load(tmp_path).replicates) == np.clip(writes - 1, 0, 4)
     resumed = run_study(sample, {"m": noisy}, **options)
     assert_same(resumed, run_study(sample, {"m": noisy}, replicates=4))
 
@@ -136,75 +137,9 @@ def test_a_full_disk_loses_nothing_committed(tmp_path, monkeypatch, eager, write
 def test_rows_stored_twice_count_once(tmp_path, monkeypatch, eager):
     monkeypatch.setattr(ledger, "_MOST_PARTS", 2)
     study = run_study(sample, {"m": noisy}, replicates=5, out=tmp_path)
-    storage.add_part(tmp_path, storage.read(tmp_path)[1][0][:2])
+    with storage.sole_writer(tmp_path) as writer:
+        writer.add_part(storage.read(tmp_path)[1][0][:2])
     assert_same(Study.load(tmp_path), study)
-
-
-def scaled_by(scale):
-    return lambda data, rng: noisy(data, rng, scale)
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        ({"seed": 1}, "its seed is 0, not 1"),
-        ({"grid": {"shift": [0]}}, "its grid has no columns, not 'shift'"),
-        ({"generate": lambda rng: rng.normal(size=6)}, "generate differs in the source"),
-        ({"analyses": {"m": scaled_by(2)}}, "the analysis 'm' differs in the enclosed 'scale'"),
-        ({"analyses": {"p": functools.partial(noisy, scale=3)}}, "'p' differs in scale="),
-    ],
-)
-def test_another_study_is_refused(tmp_path, change, cause):
-    analyses = {"m": scaled_by(1), "p": functools.partial(noisy, scale=2)}
-    options = {"generate": sample, "analyses": analyses, "replicates": 2, "out": tmp_path}
-    study = run_study(**options)
-    with pytest.raises(ValueError, match=cause):
-        run_study(**options | change)
-    assert_same(Study.load(tmp_path), study)
-
-
-def test_fingerprints_follow_helpers_and_settings_but_not_layout():
-    def of(source):
-        space = {"np": np}
-        exec(source, space)
-        return fingerprint(space["f"])
-
-    source = "S = {'r': [np.ones(2)]}\ndef g(x): return x + S['r'][0]\ndef f(x, k=1): return g(x)"
-    assert of(source) == of(f"# a remark\n\n{source}  # another")
-    for old, new in [
-        ("ones", "zeros"),
-        ("x + S", "x - S"),
-        ("k=1", "k=2"),
-        ("return g", "return -g"),
-    ]:
-        assert of(source) != of(source.replace(old, new))
-
-
-SETTINGS = [
-    "class C:\n shift = VALUE\ndef f(rng): return C.shift",
-    "class C:\n @staticmethod\n def g(): return VALUE\ndef f(rng): return C.g()",
-    "class C:\n @property\n def g(s): return VALUE\n def __call__(s, rng): return s.g\nf = C()",
-    "class C:\n __slots__ = ['a']\nc = C()\nc.a = VALUE\ndef f(rng): return c.a",
-    "line = np.poly1d([VALUE])\ndef f(rng): return line(1)",
-    "law = stats.uniform(VALUE, 0.1)\ndef f(rng): return law.rvs(random_state=rng)",
-    "seen, S = {}, VALUE\ndef g(n): return seen.setdefault(n, 0) + S\ndef f(rng): return g(1)",
-    "class C:\n def g(s, rng):\n  s.n += 1\n  return s.a\nc = C()\nc.a, c.n = VALUE, 0\nf = c.g",
-    "@functools.cache\ndef g(): return VALUE\ndef f(rng): return g()",
-]
-
-
-@pytest.mark.parametrize("source", SETTINGS)
-def test_a_changed_setting_is_refused_wherever_it_is_kept(tmp_path, source):
-    def run(value, replicates):
-        space = {"np": np, "stats": stats, "functools": functools, "__name__": "__main__"}
-        space["shift"] = stats.norm.rvs()  # only an attribute's name; it moves the global generator
-        exec(source.replace("VALUE", value), space)
-        return run_study(space["f"], {"m": lambda p, rng: p}, replicates=replicates, out=tmp_path)
-
-    run("0.25", 2)
-    assert len(run("0.25", 3).replicates) == 3
-    with pytest.raises(ValueError, match="generate differs in"):
-        run("0.75", 4)
 
 
 def test_workers_see_a_module_as_the_caller_does(tmp_path, monkeypatch):
@@ -225,13 +160,50 @@ def test_workers_see_a_module_as_the_caller_does(tmp_path, monkeypatch):
     assert pvalues() == {0.875}
 
 
-def test_a_new_version_can_read_a_study_but_not_add_to_it(tmp_path, monkeypatch):
-    study = run_study(sample, {"m": noisy}, replicates=2, out=tmp_path)
-    versions = storage.package_versions() | {"ecotone": "9"}
-    monkeypatch.setattr(storage, "package_versions", lambda: versions)
-    assert_same(run_study(sample, {"m": noisy}, replicates=2, out=tmp_path), study)
-    with pytest.raises(ValueError, match=r"ran with ecotone .*, not 9"):
-        run_study(sample, {"m": noisy}, replicates=3, out=tmp_path)
+def test_a_worker_makes_its_own_lock_and_sees_through_a_cache(tmp_path, monkeypatch):
+    source = """import functools, threading
+LOCK, S = threading.Lock(), 0
+@functools.cache
+def setting(): return S
+def f(rng):
+    with LOCK: return setting()
+"""
+    (tmp_path / "locking_simulator.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("locking_simulator")
+    module.S = 0.25
+    study = run_study(module.f, {"m": lambda p, rng: p}, replicates=4, n_jobs=2)
+    assert set(study.replicates["pvalue"]) == {0.25}
+
+
+def test_a_reinstalled_package_reaches_workers_that_were_idle(tmp_path, monkeypatch):
+    path = tmp_path / "site-packages" / "reinstalled_test.py"
+    path.parent.mkdir()
+    monkeypatch.syspath_prepend(path.parent)
+    for pvalue in (0.5, 0.125):
+        path.write_text(f"def test(data, rng): return {pvalue}")
+        module = importlib.reload(importlib.import_module(path.stem))
+        study = run_study(sample, {"m": module.test}, replicates=4, n_jobs=2)
+        assert set(study.replicates["pvalue"]) == {pvalue}
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
+def test_a_file_system_needs_no_locks(tmp_path, monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    run_study(sample, {"m": noisy}, replicates=2, out=tmp_path)
+    assert run_study(sample, {"m": noisy}, replicates=3, out=tmp_path).n_reused == 2
+
+
+def test_the_claim_of_a_run_killed_on_another_machine_expires(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "_LEASE_SECONDS", 0.5)
+    with storage.sole_writer(tmp_path):
+        claim = (tmp_path / ".writer").read_text()
+    assert socket.gethostname() in claim
+    (tmp_path / ".writer").write_text(claim.replace(socket.gethostname(), "another-node"))
+    assert len(run_study(sample, {"m": noisy}, replicates=2, out=tmp_path).replicates) == 2
 
 
 def test_a_second_writer_is_refused(tmp_path):
@@ -288,14 +260,51 @@ def test_a_cluster_gives_the_same_table_though_a_worker_is_killed(tmp_path):
 
     options = {"grid": {"shift": [0, 1]}, "replicates": 80}
     analyses = {"m": lambda data, rng: rng.random() / (1 + data[0] ** 2)}
-    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as cluster,
         distributed.Client(cluster) as client,
     ):
         study = run_study(generate, analyses, client=client, **options)
     assert marker.exists()
     assert_same(study, run_study(sample, analyses, **options))
+
+
+def test_a_timeout_spares_a_clusters_only_worker(tmp_path):
+    distributed = pytest.importorskip("distributed")
+
+    def hang():
+        with (tmp_path / "calls").open("a") as file:
+            file.write("x")
+        time.sleep(600)
+
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **LOCAL) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        before = client.run(os.getpid)
+        study = run_study(sample, {"m": fatal(hang)}, replicates=10, client=client, timeout=1)
+        assert client.run(os.getpid) == before
+    assert study.replicates.dropna(subset="error")["replicate"].tolist() == [7]
+    assert (tmp_path / "calls").read_text() == "xx"
+
+
+def test_a_cluster_without_workers_says_so(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(pools, "_SECONDS_WITHOUT_WORKERS", 0.1)
+    with (
+        distributed.LocalCluster(n_workers=0, threads_per_worker=1, **LOCAL) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        threading.Timer(2, cluster.scale, [1]).start()
+        with pytest.warns(UserWarning, match="no workers"):
+            study = run_study(sample, {"m": noisy}, replicates=3, client=client)
+    assert len(study.replicates) == 3
+
+
+def test_a_trial_call_that_hangs_is_timed_out():
+    plan = PowerPlan(sample, {"m": lambda data, rng: time.sleep(600)}, {"shift": [0]})
+    with pytest.raises(ValueError, match=r"'m' timed out after 0\.5 s"):
+        plan.rehearse(timeout=0.5)
 
 
 def test_a_condition_stops_at_the_target_error(tmp_path):

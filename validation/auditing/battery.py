@@ -1,5 +1,6 @@
 """`audit`: is a test valid, and of any use?"""
 
+import functools
 import inspect
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,9 +12,11 @@ from ...simulate.catalogue.real import pilot_tissue
 from ...tissue import checks
 from ...tissue.convert import CellsLike
 from ..engine import replay, run_study
+from ..running.pools import in_worker
 from ..running.study import Study
+from ..running.work import deadline
 from . import patient_scenarios, scenarios, verdicts
-from .invariance import CHECKS, LENGTHS, check_invariance
+from .invariance import CHECKS, LENGTHS, Finding, check_invariance
 from .scenarios import Scenario
 
 KINDS = {
@@ -153,15 +156,30 @@ def audit_together(
     for name, test in tests.items():
         rows = study.replicates[study.replicates["method"] == name]
         rates = verdicts.judge_rates(summary[summary["method"] == name], rows, battery, alpha)
-        # These run here, so they avoid any dataset on which a worker crashed or timed out.
+        # These avoid any dataset on which a worker crashed or timed out.
         usable = rows[rows["error"].isna()].groupby("scenario").head(2)
         datasets = [
             replay(generate, {"scenario": scenario}, number, seed=seed)
             for scenario, number in zip(usable["scenario"], usable["replicate"], strict=True)
         ]
-        findings = check_invariance(test, datasets, lengths, seed, skip)
+        findings = _invariance(test, datasets, running.get("timeout"), lengths, seed, skip)
         audits.append(Audit(name, kind, alpha, verdicts.with_findings(rates, findings), study))
     return audits
+
+
+def _invariance(
+    test: Callable[..., Any], datasets: list[Any], timeout: float | None, *options: Any
+) -> dict[str, Finding]:
+    if timeout is None:
+        return check_invariance(test, datasets, *options)
+
+    @functools.wraps(test)
+    def timed(*arguments: Any, **keywords: Any) -> Any:
+        with deadline(timeout):
+            return test(*arguments, **keywords)
+
+    found = in_worker(lambda own: check_invariance(timed, own, *options), datasets)
+    return found or {"invariance": (False, "the test timed out or crashed on changed data")}
 
 
 def known_kind(kind: str) -> str:

@@ -3,9 +3,10 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import joblib
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -14,7 +15,6 @@ from ...methods.inference.resampling import resampling_pvalue
 from ...tissue.arrays import Floats, Ints
 from ...tissue.cells import Cells
 from ..outcomes import read_outcome
-from ..running.fingerprints import Digester
 
 LENGTHS = ("radius", "radii", "width", "bandwidth", "reach", "sigma", "distance", "horizon")
 CHECKS = ("seed", "row order", "translation", "samples apart", "units", "input untouched")
@@ -152,9 +152,19 @@ def _is_rows(data: Any) -> bool:
     return isinstance(data, pd.DataFrame) and list(data.columns) == ["A", "B", "C"]
 
 
-def _contents(datasets: Sequence[Any]) -> str:
-    parts = [(d.to_frame(), dict(d.truth)) if isinstance(d, Cells) else d for d in datasets]
-    return Digester().digest(parts)
+def _contents(data: Any) -> Any:
+    """Equal for equal data. Tables go by column, as their inner layout can change when read."""
+    if isinstance(data, Cells):
+        return _contents([data.to_frame(), data.truth])
+    if isinstance(data, pd.DataFrame):
+        return _contents([data.index.to_numpy(), {n: c.to_numpy() for n, c in data.items()}])
+    if dataclasses.is_dataclass(data):
+        return [_contents(getattr(data, field.name)) for field in dataclasses.fields(data)]
+    if isinstance(data, Mapping):
+        return _contents(list(data.items()))
+    if isinstance(data, list | tuple):
+        return [_contents(each) for each in data]
+    return joblib.hash(data) if isinstance(data, np.ndarray | pd.Series) else repr(data)
 
 
 def _with_survival(cells: Cells, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Cells:

@@ -1,8 +1,8 @@
 """All the rows that a study has so far, in memory and perhaps in a folder."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,12 +11,13 @@ from ...tissue import checks
 from ..conditions import Condition, condition_key, expand_grid
 from . import storage
 from .fingerprints import fingerprint
+from .rechecking import StaleRowsError, recheck, rows_to_check
 from .study import Study, tidy_rows
 from .work import Finished
 
 _COMMIT_SECONDS = 2.0
 _MOST_PARTS = 1000
-_CHANGES_RESULTS = ("ecotone", "numpy")
+_GENERATE = "generate"
 
 
 class Ledger:
@@ -24,49 +25,46 @@ class Ledger:
 
     def __init__(
         self,
-        folder: Path | None,
+        writer: storage.Writer | None,
         seed: int,
         generate: Callable[..., Any],
         analyses: Mapping[str, Callable[..., Any]],
     ) -> None:
-        self._folder, self.seed = folder, seed
+        self._writer = writer
+        self.seed = seed
         self.conditions: list[Condition] = []
         self.methods: list[str] = []
         self.versions = storage.package_versions()
-        self._tables: list[pd.DataFrame] = []
+        self._tables: list[pd.DataFrame] = []  # the newest first
         self._unsaved: list[pd.DataFrame] = []
-        self._functions = {"generate": generate}
-        self._functions |= {f"the analysis {name!r}": f for name, f in analyses.items()}
-        self._digests: dict[str, Any] = {}
-        self._committed, self._n_parts = time.monotonic(), 0
-        if folder is not None:
-            self._at_start = {name: fingerprint(f) for name, f in self._functions.items()}
-            if storage.holds_study(folder):
-                self._resume(folder)
-            self._digests = {k: dict(v) for k, v in self._at_start.items()} | self._digests
+        self._retried: list[pd.DataFrame] = []  # failures, which stay until they are replaced
+        self._stored_sources: dict[str, dict[str, str]] = {}
+        self._sources: dict[str, dict[str, str]] = {}
+        self._committed = time.monotonic()
+        self._n_parts = 0
+        if writer is not None:
+            functions = {_GENERATE: generate} | {_title(n): f for n, f in analyses.items()}
+            self._sources = {title: fingerprint(each) for title, each in functions.items()}
+            if storage.holds_study(writer.folder):
+                self._resume(*storage.read(writer.folder))
         self.methods += [name for name in analyses if name not in self.methods]
 
-    def _resume(self, folder: Path) -> None:
-        manifest, self._tables = storage.read(folder)
-        if not self._tables:  # nothing can be mixed up
+    def _resume(self, manifest: dict[str, Any], tables: list[pd.DataFrame]) -> None:
+        if not tables:  # nothing can be mixed up
             return
         if manifest["seed"] != self.seed:
             raise self._refusal(f"its seed is {manifest['seed']}, not {self.seed}")
-        self.conditions, self.methods = expand_grid(manifest["grid"]), manifest["methods"]
-        self.versions, self._digests = manifest["versions"], manifest["functions"]
-        if not self._digests:
-            raise self._refusal("it was saved without a record of its functions")
-        for name, now in self._at_start.items():
-            then = self._digests.get(name, now)
-            changed = [p for p in {**then, **now} if then.get(p, "") not in (None, now.get(p))]
-            if changed:
-                python = self.versions["python"], storage.package_versions()["python"]
-                hint = f" (it ran on Python {python[0]})" * (python[0] != python[1])
-                raise self._refusal(f"{name} differs in {changed[0]}{hint}")
+        self._tables = tables
+        self.conditions = expand_grid(manifest["grid"])
+        self.methods = manifest["methods"]
+        self.versions = manifest["versions"]
+        self._stored_sources = manifest["functions"]
 
     def _refusal(self, cause: str) -> ValueError:
+        assert self._writer is not None
         return ValueError(
-            f"{self._folder} holds another study: {cause}. Choose another folder, or delete it."
+            f"{self._writer.folder} holds another study: {cause}. Choose another folder, or "
+            "delete it."
         )
 
     def enter(self, conditions: list[Condition]) -> list[int]:
@@ -81,54 +79,79 @@ class Ledger:
                 self.conditions.append(condition)
         return [places[key] for key in keys]
 
+    def check_stored(self, names: list[str], run_again: Callable[[pd.Index], pd.DataFrame]) -> int:
+        """Refuse rows that these analyses no longer give, and set aside failures that may pass.
+
+        Returns how many rows were run again.
+        """
+        rows = self.rows.set_index(storage.KEYS)
+        analyses = rows.index.get_level_values("_analysis")
+        retried = rows.index[:0]
+        n_checked = 0
+        for name in names:
+            own = rows[analyses == self.methods.index(name)]
+            try:
+                found = recheck(name, own, self._after_edits(_GENERATE, _title(name)), run_again)
+            except StaleRowsError as cause:
+                raise self._refusal(f"{_title(name)} {cause}") from None
+            retried = retried.append(found.retried)
+            n_checked += found.n_checked
+        unchecked = rows["error"].isna() & ~analyses.isin(list(map(self.methods.index, names)))
+        if unchecked.any() and not n_checked and self._after_edits(_GENERATE) == math.inf:
+            raise self._refusal(
+                "generate was edited, and none of the stored analyses is given to check it"
+            )
+        self._retried = [rows.loc[retried].reset_index()]
+        self._tables = [rows.drop(retried).reset_index()]
+        return n_checked
+
+    def _after_edits(self, *titles: str) -> float:
+        stored = [self._stored_sources.get(title, {}) for title in titles]
+        return rows_to_check(stored, [self._sources[title] for title in titles])
+
     def prepare_to_add(self) -> None:
         """Fail before a long run, rather than after it, if its rows cannot be stored."""
-        for package in _CHANGES_RESULTS:
-            if self.versions[package] != (now := storage.package_versions()[package]):
-                raise self._refusal(f"it ran with {package} {self.versions[package]}, not {now}")
-        if self._folder is not None:
-            storage.write_manifest(self._folder, self._study().manifest(self._digests))
+        self.versions = storage.package_versions()
+        if self._writer is not None:
+            sources = self._stored_sources | self._sources
+            self._writer.write_manifest(self._study().manifest(sources))
 
     def add(self, finished: Finished | None) -> None:
         """Take a batch's rows, and store those that wait if it is time."""
         if finished is not None and finished.n_tasks:
-            self._tables.append(pd.DataFrame(finished.columns))
-            self._unsaved += self._tables[-1:] * (self._folder is not None)
+            self._tables.insert(0, pd.DataFrame(finished.columns))
+            if self._writer is not None:
+                self._unsaved.append(self._tables[0])
         if self._unsaved and time.monotonic() - self._committed >= _COMMIT_SECONDS:
             self._commit()
 
     def close(self) -> None:
         """Store everything."""
-        if self._folder is not None:
+        if self._writer is not None:
             if self._unsaved:
                 self._commit()
-            if storage.has_parts(self._folder):
-                self._excuse_state(self._folder)
-                storage.gather(self._folder, self._study().stored_table())
+            if storage.has_parts(self._writer.folder):
+                self._writer.gather(self._study().stored_table())
 
     @property
     def rows(self) -> pd.DataFrame:
-        """Every row, in order."""
+        """Every row that stands, in order."""
         self._tables = [tidy_rows(self._tables)]
         return self._tables[0]
 
     def _commit(self) -> None:
-        assert self._folder is not None
-        if self._n_parts == 0:
-            self._excuse_state(self._folder)
-        storage.add_part(self._folder, tidy_rows(self._unsaved))
-        self._unsaved, self._committed, self._n_parts = [], time.monotonic(), self._n_parts + 1
+        assert self._writer is not None
+        self._writer.add_part(tidy_rows(self._unsaved))
+        self._unsaved = []
+        self._committed = time.monotonic()
+        self._n_parts += 1
         if self._n_parts % _MOST_PARTS == 0:
-            storage.gather(self._folder, self._study().stored_table())
-
-    def _excuse_state(self, folder: Path) -> None:
-        """A value that the functions themselves change, such as a cache, is not a setting."""
-        for name, function in self._functions.items():
-            then, now = self._at_start[name], fingerprint(function)
-            for part in then | now:
-                if then.get(part) != now.get(part):
-                    self._digests[name][part] = None
-        storage.write_manifest(folder, self._study().manifest(self._digests))
+            self._writer.gather(self._study().stored_table())
 
     def _study(self) -> Study:
-        return Study(self.conditions, self.methods, self.seed, self.versions, self.rows)
+        rows = tidy_rows([self.rows, *self._retried]) if self._retried else self.rows
+        return Study(self.conditions, self.methods, self.seed, self.versions, rows)
+
+
+def _title(analysis: str) -> str:
+    return f"the analysis {analysis!r}"

@@ -1,26 +1,32 @@
 """Where batches run: in this process, in local workers, or on a Dask cluster."""
 
+import contextlib
 import functools
 import math
+import multiprocessing
 import os
 import sys
 import time
-from collections.abc import Collection
+import warnings
+from collections.abc import Callable, Collection
 from concurrent import futures
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar, cast
 
 import joblib
 from joblib.externals import loky
 
 from ...tissue import checks
 from ...tissue.extras import import_extra
-from .parcels import edited_module, pack, run_packed
+from .shipping import pack, replaced_module, run_packed
 from .work import Batch, Finished, Work
+
+Result = TypeVar("Result")
 
 _THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
 _IDLE_SECONDS = 120
 _WAIT_SECONDS = 0.5
+_SECONDS_WITHOUT_WORKERS = 5
 # Workers stay for the next study, which spares their imports. The key is their environment.
 _idle: dict[tuple[tuple[str, str], ...], list[Any]] = {}
 _held: list[bytes] = []  # in a worker, the work that it was last sent
@@ -53,8 +59,30 @@ def open_pool(work: Work, n_jobs: int, client: Any) -> Pool:
         raise ValueError("n_jobs must be -1 (every core) or at least 1, not 0.")
     if client is not None:
         return _Cluster(work, client)
-    size = joblib.effective_n_jobs(n_jobs)
-    return _Here(work) if n_jobs == 1 and work.timeout is None else _Processes(work, size)
+    if n_jobs == 1 and work.timeout is None:
+        return _Here(work)
+    return _Processes(pack(work.run), joblib.effective_n_jobs(n_jobs))
+
+
+def in_worker(function: Callable[[Any], Result], argument: Any) -> Result | None:
+    """`function(argument)` in a local worker, or None if that dies, as it does at a `deadline`."""
+    return cast(Result | None, _in_worker(pack(function), argument))
+
+
+def _in_worker(packed: bytes, argument: Any) -> Any:
+    pool = _Processes(packed, 1)
+    try:
+        future = pool.submit(argument)
+        futures.wait([future])
+        return pool.result(future)
+    finally:
+        pool.close([])
+
+
+def _beside_dask_worker(packed: bytes, argument: Batch) -> Any:
+    """A deadline must not end Dask's own worker: Dask would run the batch again, on another."""
+    multiprocessing.current_process().daemon = False  # or else it may have no children
+    return _in_worker(packed, argument)
 
 
 class _Here:
@@ -84,8 +112,9 @@ class _Processes:
 
     shared = False
 
-    def __init__(self, work: Work, size: int) -> None:
-        self.size, self._packed = size, pack(work)
+    def __init__(self, packed: bytes, size: int) -> None:
+        self.size = size
+        self._packed = packed
         threads = str(max(joblib.cpu_count() // size, 1))
         names = [f"{library}_NUM_THREADS" for library in _THREAD_LIMITS]
         self._limits = {name: os.environ.get(name, threads) for name in names}
@@ -95,12 +124,14 @@ class _Processes:
 
     def submit(self, batch: Batch) -> Any:
         while True:
-            worker = self._free.pop() if self._free else None
+            worker = None
+            with contextlib.suppress(IndexError):
+                worker = self._free.pop()
             try:
                 if (
                     worker
                     and worker not in self._last_sent
-                    and worker.submit(edited_module).result()
+                    and worker.submit(replaced_module).result()
                 ):
                     worker.shutdown(kill_workers=True)
                     continue
@@ -135,33 +166,43 @@ class _Processes:
 
 
 class _Cluster:
-    shared = True  # a worker has threads, and a queue
-
     def __init__(self, work: Work, client: Any) -> None:
         self._dask = import_extra("distributed", "dask")
         if not isinstance(client, self._dask.Client):
             raise ValueError(f"client must be a dask.distributed.Client, not {client!r}.")
-        threads = client.nthreads()
-        shared = [name for name, n in threads.items() if n > 1 or name.startswith("inproc")]
-        if work.timeout is not None and shared:
-            raise ValueError("timeout= ends a worker, so each must be a process with one thread.")
+        self._client = client
+        self._run = run_packed if work.timeout is None else _beside_dask_worker
+        # A worker has threads, and a queue.
+        self.shared = work.timeout is None
         # As a task, and not scattered, it can be made again if its workers are lost.
-        self._client, self._packed = client, client.submit(bytes, pack(work), pure=False)
-        self.size = 1
-        self.wait([])
+        self._packed = client.submit(bytes, pack(work.run), pure=False)
+        self._next_notice = time.monotonic() + _SECONDS_WITHOUT_WORKERS
+        self._count_workers()
 
     def submit(self, batch: Batch) -> Any:
-        run = functools.partial(run_packed, batch=batch)
+        run = functools.partial(self._run, argument=batch)
         return self._client.submit(run, self._packed, pure=False)
 
     def wait(self, running: Collection[Any]) -> Collection[Any]:
-        # Workers come and go. One batch more than they can take lets an adaptive cluster grow.
-        self.size = sum(self._client.nthreads().values()) + 1
+        self._count_workers()
         try:
             with self._client.as_current():
                 return list(self._dask.wait(list(running), _WAIT_SECONDS, "FIRST_COMPLETED").done)
         except TimeoutError:
             return []
+
+    def _count_workers(self) -> None:
+        """Workers come and go. One batch more than they can take lets an adaptive cluster grow."""
+        self.size = sum(self._client.nthreads().values()) + 1
+        if self.size > 1:
+            self._next_notice = time.monotonic() + _SECONDS_WITHOUT_WORKERS
+        elif time.monotonic() > self._next_notice:
+            self._next_notice = math.inf
+            warnings.warn(
+                f"The cluster has no workers (at {time.strftime('%H:%M:%S')}), so the study is "
+                "waiting for one. Start some, or interrupt it.",
+                stacklevel=2,
+            )
 
     def result(self, future: Any) -> Finished | None:
         try:
@@ -174,7 +215,7 @@ class _Cluster:
         self._client.cancel(list(running))
 
 
-def _run_as_caller(packed: bytes | None, batch: Batch, paths: list[str], folder: str) -> Finished:
+def _run_as_caller(packed: bytes | None, batch: Batch, paths: list[str], folder: str) -> Any:
     """A worker may be older than the caller's folder and module path."""
     sys.path[:] = paths
     os.chdir(folder)

@@ -1,4 +1,4 @@
-"""A study that can be asked for more: the rows that it already has are never run again."""
+"""A study that can be asked for more, and then runs the rows that it lacks."""
 
 import contextlib
 import sys
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from ...tissue import checks
 from ...tissue.arrays import Bools, Ints
@@ -17,7 +18,7 @@ from .ledger import Ledger
 from .pools import open_pool
 from .schedule import run_tasks
 from .study import Study, tidy_rows
-from .work import Task, Work
+from .work import Finished, Task, Work
 
 MAX_ROWS = 100_000_000
 
@@ -38,13 +39,14 @@ class Runner:
         progress: bool | None = None,
     ) -> None:
         _check_functions(generate, analyses)
-        seed, folder = checks.whole("seed", seed, 0), None if out is None else Path(out)
+        seed = checks.whole("seed", seed, 0)
         self._timeout = None if timeout is None else checks.positive("timeout", timeout)
-        self._methods, self._progress = list(analyses), progress
+        self._methods = list(analyses)
+        self._progress = progress
+        self._stored: pd.DataFrame | None = None  # the keys of an earlier run's rows, once checked
         with contextlib.ExitStack() as stack:
-            if folder is not None:
-                stack.enter_context(storage.sole_writer(folder))
-            self._ledger = Ledger(folder, seed, generate, analyses)
+            writer = None if out is None else stack.enter_context(storage.sole_writer(Path(out)))
+            self._ledger = Ledger(writer, seed, generate, analyses)
             self._analyses = np.array([self._ledger.methods.index(name) for name in analyses])
             numbered = dict(zip(self._analyses.tolist(), analyses.values(), strict=True))
             self._pool = open_pool(Work(generate, numbered, seed, self._timeout), n_jobs, client)
@@ -62,48 +64,78 @@ class Runner:
         places, wanted = np.array(self._ledger.enter(conditions)), np.asarray(counts)
         if wanted.max() * len(places) * len(self._methods) > MAX_ROWS:
             raise ValueError(f"A study can have {MAX_ROWS:,} rows. Ask for fewer replicates.")
-        rows = self._own_rows(places, wanted)
+        if self._stored is None:
+            self._stored = self._checked_rows()
+        rows = self._own_rows(self._ledger.rows, places, wanted)
         asked = np.arange(wanted.max())[:, None] < wanted
         missing = np.repeat(asked[:, :, None], len(self._methods), axis=2)
         missing[rows["replicate"], rows["_condition"], rows["_analysis"]] = False
         if missing.any():
             self._fill(missing, places)
-            rows = self._own_rows(places, wanted)
-        return Study(conditions, self._methods, self._ledger.seed, self._ledger.versions, rows)
+            rows = self._own_rows(self._ledger.rows, places, wanted)
+        ledger = self._ledger
+        n_reused = len(self._own_rows(self._stored, places, wanted))
+        return Study(conditions, self._methods, ledger.seed, ledger.versions, rows, n_reused)
 
-    def _own_rows(self, places: Ints, counts: Ints) -> Any:
+    def _checked_rows(self) -> pd.DataFrame:
+        if n_stored := len(self._ledger.rows):
+            n_checked = self._ledger.check_stored(self._methods, self._run_again)
+            n_kept = len(self._ledger.rows)
+            if self._progress is not False:
+                print(
+                    f"{n_kept:,} stored rows are reused, after running {n_checked:,} again to "
+                    f"check them. Failures to try again: {n_stored - n_kept:,}.",
+                    file=sys.stderr,
+                )
+        return self._ledger.rows[[*storage.KEYS, "error"]]
+
+    def _run_again(self, keys: pd.Index) -> pd.DataFrame:
+        tasks = [Task(condition, replicate, (analysis,)) for condition, replicate, analysis in keys]
+        with self._batches("Checking", iter(tasks), len(tasks), len(tasks)) as batches:
+            tables = [pd.DataFrame(each.columns) for each in batches if each is not None]
+        return tidy_rows(tables).set_index(storage.KEYS)
+
+    def _own_rows(self, rows: pd.DataFrame, places: Ints, counts: Ints) -> pd.DataFrame:
         """The rows asked for, with conditions and analyses numbered as the caller has them."""
-        rows, ledger = self._ledger.rows, self._ledger
-        condition = _renumbering(places, len(ledger.conditions))[rows["_condition"]]
-        analysis = _renumbering(self._analyses, len(ledger.methods))[rows["_analysis"]]
+        condition = _renumbering(places, len(self._ledger.conditions))[rows["_condition"]]
+        analysis = _renumbering(self._analyses, len(self._ledger.methods))[rows["_analysis"]]
         kept = (condition >= 0) & (analysis >= 0) & (rows["replicate"] < counts[condition])
         return tidy_rows([rows.assign(_condition=condition, _analysis=analysis)[kept]])
 
     def _fill(self, missing: Bools, places: Ints) -> None:
+        self._ledger.prepare_to_add()
+        tasks = self._tasks(missing, places.tolist())
+        n_tasks = int(missing.any(axis=2).sum())
+        with self._batches("Results", tasks, n_tasks, int(missing.sum())) as batches:
+            for finished in batches:
+                self._ledger.add(finished)
+
+    @contextlib.contextmanager
+    def _batches(
+        self, title: str, tasks: Iterator[Task], n_tasks: int, n_rows: int
+    ) -> Iterator[Iterator[Finished | None]]:
+        """`run_tasks`, with a progress bar."""
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
 
-        self._ledger.prepare_to_add()
-        n_tasks, console = int(missing.any(axis=2).sum()), Console(stderr=True)
+        console = Console(stderr=True)
         visible = find_spec("ipywidgets") is not None if console.is_jupyter else sys.stderr.isatty()
         shown = visible if self._progress is None else self._progress
         layout = *Progress.get_default_columns(), MofNCompleteColumn()
-        batches = run_tasks(
-            self._pool,
-            self._tasks(missing, places.tolist()),
-            n_tasks,
-            self._ledger.conditions,
-            self._timeout,
-        )
         bar = Progress(*layout, console=console, disable=not shown, transient=True)
-        with bar, contextlib.closing(batches):
-            row = bar.add_task("Results", total=int(missing.sum()))
+        batches = run_tasks(self._pool, tasks, n_tasks, self._ledger.conditions, self._timeout)
+
+        def counted() -> Iterator[Finished | None]:
+            row = bar.add_task(title, total=n_rows)
             for finished in batches:
-                self._ledger.add(finished)
+                yield finished
                 if finished is not None:
                     bar.advance(row, len(finished.columns["pvalue"]))
                     if finished.interrupted:
                         raise KeyboardInterrupt
+
+        with bar, contextlib.closing(batches):
+            yield counted()
 
     def _tasks(self, missing: Bools, places: list[int]) -> Iterator[Task]:
         """Conditions take turns, so that batches cost about the same."""

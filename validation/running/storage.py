@@ -8,8 +8,10 @@ import functools
 import json
 import os
 import platform
+import socket
 import uuid
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import IO, Any
@@ -23,6 +25,8 @@ KEYS = ["_condition", "replicate", "_analysis"]
 _MANIFEST = "manifest.json"
 _RESULTS = "replicates.parquet"
 _PARTS = "parts"
+_PART_NAME = "[0-9a-f]" * 32 + ".parquet"
+_LEASE_SECONDS = 10.0
 _PACKAGES = ("ecotone", "numpy", "scipy", "pandas", "numba", "pyarrow", "joblib")
 
 
@@ -38,12 +42,16 @@ def holds_study(folder: Path) -> bool:
 
 
 @contextlib.contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
-    """Lock a folder. The system frees the lock if this process is killed."""
-    lock = filelock.FileLock(folder / ".lock", timeout=0)
+def sole_writer(folder: Path) -> Iterator["Writer"]:
+    """Claim a folder, with a lease: clusters' file systems often have no locks.
+
+    A killed run's claim ends at once on its own machine, and elsewhere once it is not renewed.
+    """
+    lease = filelock.SoftFileLease(folder / ".writer", lease_duration=_LEASE_SECONDS)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
+        elsewhere = lease.owner is None or lease.owner.hostname != socket.gethostname()
+        lease.acquire(timeout=1.5 * _LEASE_SECONDS if elsewhere else 0.2)
     except filelock.Timeout:
         raise ValueError(
             f"Another run is writing to {folder}. Wait for it, or choose another folder."
@@ -51,30 +59,54 @@ def sole_writer(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise ValueError(f"Cannot write to {folder}: {error.strerror}.") from None
     try:
-        yield
+        yield Writer(folder, lease)
     finally:
-        lock.release()
+        lease.release()
 
 
-def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
-    """It must name every condition and analysis before their rows are written."""
-    text = json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=2)
-    _write(folder, folder / _MANIFEST, lambda file: file.write(text.encode()))
+@dataclass(frozen=True)
+class Writer:
+    """The right to write to a folder."""
 
+    folder: Path
+    lease: filelock.SoftFileLease
 
-def add_part(folder: Path, rows: pd.DataFrame) -> None:
-    """Store some more rows."""
-    path = folder / _PARTS / f"{uuid.uuid4().hex}.parquet"
-    _write(folder, path, lambda file: rows.to_parquet(file, index=False))
+    def write_manifest(self, manifest: dict[str, Any]) -> None:
+        """It must name every condition and analysis before their rows are written."""
+        text = json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=2)
+        self._write(self.folder / _MANIFEST, lambda file: file.write(text.encode()))
 
+    def add_part(self, rows: pd.DataFrame) -> None:
+        """Store some more rows."""
+        path = self.folder / _PARTS / f"{uuid.uuid4().hex}.parquet"
+        self._write(path, lambda file: rows.to_parquet(file, index=False))
 
-def gather(folder: Path, table: pd.DataFrame) -> None:
-    """Store every row in one file, in place of the parts."""
-    _write(folder, folder / _RESULTS, lambda file: table.to_parquet(file, index=False))
-    for part in _parts(folder):
-        part.unlink()
-    with contextlib.suppress(OSError):
-        (folder / _PARTS).rmdir()
+    def gather(self, table: pd.DataFrame) -> None:
+        """Store every row in one file, in place of the parts."""
+        self._write(self.folder / _RESULTS, lambda file: table.to_parquet(file, index=False))
+        for part in _parts(self.folder):
+            part.unlink()
+        with contextlib.suppress(OSError):
+            (self.folder / _PARTS).rmdir()
+
+    def _write(self, path: Path, write: Callable[[IO[bytes]], object]) -> None:
+        if self.lease.compromise is not None:
+            raise ValueError(f"Another run has taken over {self.folder}, so this one has stopped.")
+        draft = self.folder / ".draft"
+        try:
+            path.parent.mkdir(exist_ok=True)
+            with draft.open("wb") as file:
+                write(file)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            raise OSError(
+                error.errno,
+                f"Cannot write to {self.folder}: {error.strerror or error}. What it holds is safe, "
+                "and the same call will resume from there",
+            ) from None
 
 
 def has_parts(folder: Path) -> bool:
@@ -110,22 +142,4 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def _parts(folder: Path) -> list[Path]:
-    return sorted((folder / _PARTS).glob("*.parquet"))
-
-
-def _write(folder: Path, path: Path, write: Callable[[IO[bytes]], object]) -> None:
-    draft = folder / ".draft"
-    try:
-        path.parent.mkdir(exist_ok=True)
-        with draft.open("wb") as file:
-            write(file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise OSError(
-            error.errno,
-            f"Cannot write to {folder}: {error.strerror or error}. What it holds is safe, and the "
-            "same call will resume from there",
-        ) from None
+    return sorted((folder / _PARTS).glob(_PART_NAME))

@@ -1,5 +1,6 @@
 """A finished study."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,16 +19,20 @@ _KEYS = ["_condition", "_analysis"]
 
 
 def tidy_rows(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Rows as one table, whose order and types do not depend on how they were batched."""
+    """Rows as one table, whose order and types do not depend on how they were batched.
+
+    Of a row that stands twice, the first answer is kept, or else the first failure.
+    """
     empty = pd.DataFrame({name: np.empty(0, np.int64) for name in storage.KEYS})
     table = pd.concat([each for each in tables if len(each)] or [empty], ignore_index=True)
     keys = table[storage.KEYS].to_numpy().T
-    order = np.lexsort(keys[::-1])
+    failed = table["error"].notna() if "error" in table else np.zeros(len(table), np.bool_)
+    order = np.lexsort((failed, *keys[::-1]))
     order = order[np.diff(keys[:, order], prepend=-1).any(axis=0)]
     columns = {name: table[name].to_numpy()[order] for name in table.columns}
     errors = np.array(columns.pop("error", ()), object)
     errors[pd.isna(errors)] = None
-    first = {name: columns.pop(name, np.empty(0)) for name in (*storage.KEYS, "pvalue")}
+    first = {name: columns.pop(name, math.nan) for name in (*storage.KEYS, "pvalue")}
     others = {name: values for name, values in sorted(columns.items()) if pd.notna(values).any()}
     return pd.DataFrame(first | {"error": pd.Series(errors, dtype=object)} | others, copy=False)
 
@@ -37,7 +42,7 @@ class Study:
     """The results of `run_study`, with what is needed to repeat them.
 
     Where a table has a column of its own with a name from the grid, such as `n` in the summary,
-    the grid's column is called `grid_n`.
+    the grid's column is called `grid_n`. `n_reused` rows came from an earlier run's folder.
     """
 
     conditions: list[Condition]
@@ -46,6 +51,7 @@ class Study:
     versions: Mapping[str, str] = field(repr=False)
     # Conditions and analyses stand here as their places in the lists above.
     _results: pd.DataFrame = field(repr=False)
+    n_reused: int = 0
 
     @classmethod
     def load(cls, folder: str | Path) -> "Study":
@@ -54,6 +60,13 @@ class Study:
         conditions, rows = expand_grid(manifest["grid"]), tidy_rows(tables)
         return cls(conditions, manifest["methods"], manifest["seed"], manifest["versions"], rows)
 
+    def answered(self) -> pd.DataFrame:
+        """Where there is an answer: the `condition`'s place, the `replicate` and the `method`."""
+        rows = self._results[self._results["error"].isna()]
+        methods = np.array(self.methods, object)[rows["_analysis"]]
+        columns = {"condition": rows["_condition"], "replicate": rows["replicate"]}
+        return pd.DataFrame(columns).assign(method=methods)
+
     def never_answered(self) -> dict[str, str]:
         """The commonest error of each method that failed in every replicate."""
         places, errors = self._results["_analysis"].to_numpy(), self._results["error"]
@@ -61,13 +74,13 @@ class Study:
         return {self.methods[place]: errors[places == place].mode()[0] for place in silent}
 
     def save(self, folder: str | Path) -> None:
-        """Store the study in a folder that does not hold one yet. It can be opened, not resumed."""
+        """Store the study in a folder that does not hold one yet."""
         folder = Path(folder)
-        with storage.sole_writer(folder):
+        with storage.sole_writer(folder) as writer:
             if storage.holds_study(folder):
                 raise ValueError(f"{folder} already holds a study. Choose another, or delete it.")
-            storage.gather(folder, self.stored_table())
-            storage.write_manifest(folder, self.manifest({}))
+            writer.gather(self.stored_table())
+            writer.write_manifest(self.manifest({}))
 
     def manifest(self, functions: Mapping[str, Any]) -> dict[str, Any]:
         """What a folder records, given its functions' fingerprints."""

@@ -88,7 +88,7 @@ class Work:
 
     def _replicate(self, task: Task, condition: Condition, key: int) -> list[Outcome]:
         try:
-            with self._deadline():
+            with deadline(self.timeout):
                 data = self.generate(rng=stream(self.seed, key, task.replicate, False), **condition)
         except Exception as error:
             return [failure(error, "In generate, ")] * len(task.analyses)
@@ -97,20 +97,21 @@ class Work:
             try:
                 # One analysis must not change what the next one sees. Cells need no copy.
                 own = data if place == task.analyses[-1] else copy.deepcopy(data)
-                with self._deadline():
+                with deadline(self.timeout):
                     rng = stream(self.seed, key, task.replicate, True)
                     rows.append(read_outcome(self.analyses[place](own, rng=rng)))
             except Exception as error:
                 rows.append(failure(error))
         return rows
 
-    def _deadline(self) -> contextlib.AbstractContextManager[None]:
-        return contextlib.nullcontext() if self.timeout is None else _exit_after(self.timeout)
+
+def deadline(seconds: float | None) -> contextlib.AbstractContextManager[None]:
+    """End this process if the block runs too long. Unlike a signal, it stops compiled code too."""
+    return contextlib.nullcontext() if seconds is None else _exit_after(seconds)
 
 
 @contextlib.contextmanager
 def _exit_after(seconds: float) -> Iterator[None]:
-    """End this process if the block runs too long. Unlike a signal, it stops compiled code too."""
     with Path(os.devnull).open("w") as nowhere:
         faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
         try:
