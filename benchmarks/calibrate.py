@@ -24,6 +24,14 @@ REAL = {
     "real, A is tumour": {"types": (TUMOUR, "Macrophages")},
     "real, B is tumour": {"types": ("CD8-T", TUMOUR)},
 }
+# Each pair has a true fold of its own, and in one image so has each host and donor.
+REAL_PAIRS = {
+    "real CD8, macrophages": ("CD8-T", "Macrophages"),
+    "real CD8, tumour": ("CD8-T", TUMOUR),
+    "real tumour, macrophages": (TUMOUR, "Macrophages"),
+    "real B, CD4": ("B", "CD4-T"),
+}
+HOSTS = 3
 SIDES = {1: None, 3: 400, 12: 300}  # the largest image, in µm, for each number of patients
 THREE_NULLS = {
     "colocalisation": ["random", "clustered", "packed, painted"],
@@ -37,7 +45,6 @@ ALTERNATIVES = [
     "clustered + 0.15",
     "packed",
     "packed, painted + 0.15",
-    "real, painted + 0.15",
     "unequal sizes",
     "shared clusters",
     "correlated patches",
@@ -61,6 +68,12 @@ CONSTANTS = {
 
 @functools.cache
 def tissue_named(name, question, small):
+    pair, _, host = name.partition(", host ")
+    if pair in REAL_PAIRS:
+        pilot = c.keren_fields(small)
+        if host:
+            pilot = c.host_and_donor(pilot, *REAL_PAIRS[pair], seed=int(host))
+        return simulate.pilot_tissue(pilot, REAL_PAIRS[pair])
     if name not in REAL:
         return simulate.CATALOGUE[name]
     return simulate.pilot_tissue(c.keren_fields(small), question=question, **REAL[name])
@@ -99,7 +112,7 @@ def measure(options, part, question, tests, cases, n_patients, side, scale=1):
     answered = study.replicates.dropna(subset="pvalue")
     rows = [
         {"part": part, "question": question, "case": case, "test": test, "n_patients": n_patients}
-        | rates(own, true_fold(case, question, side) if part == "coverage" else None, test)
+        | rates(own, true_fold(case, question, side) if "coverage" in part else None, test)
         for (case, test), own in answered.groupby(["case", "method"], sort=False)
     ]
     table = pd.DataFrame(rows).assign(seed=options.seed)
@@ -119,10 +132,14 @@ def rates(rows, truth, test):
 
 @functools.cache
 def true_fold(case, question, side):
-    """log₂ of the mean count around B over that around the other cells, in 4,000 images."""
+    """log₂ of the count around B over that around the other cells, in 4,000 images.
+
+    Where images differ, the fold is defined by the documented weights.
+    """
     rng = np.random.default_rng(0)
     images = (cohort(case, question, 1, side, rng)[0] for _ in range(4000))
-    return np.log2(np.divide(*np.sum([c.fold_terms(image, 20) for image in images], axis=0)))
+    terms = [c.patient_weight(image) * np.array(c.fold_terms(image, 20)) for image in images]
+    return np.log2(np.divide(*np.nansum(terms, axis=0)))
 
 
 def nulls(question, n_patients):
@@ -144,11 +161,19 @@ def level(options):
             measure(options, "level", question, quick_tests(question), nulls(question, n), n, side)
 
 
+def rare(options):
+    """Small images of rare types have too few cells for these tests."""
+    for question in ("marks", "ligand-receptor"):
+        for n in (3, 12):
+            cases = [f"{question}: rare types"]
+            measure(options, "level: full size", question, quick_tests(question), cases, n, None)
+
+
 def own_statistic(options):
-    """`spatial_test` computes its statistic 65 times an image, so it has fewer replicates."""
-    for n in (1, 3, 12):
-        cases = nulls("colocalisation", n) if n < 12 else THREE_NULLS["colocalisation"]
-        measure(options, "level", "colocalisation", ["spatial_test"], cases, n, 400, 0.2)
+    """`spatial_test` computes its statistic 65 times an image, so its images are smaller."""
+    for n, side in ((1, 400), (3, 300), (12, 250)):
+        cases = nulls("colocalisation", n)
+        measure(options, "level", "colocalisation", ["spatial_test"], cases, n, side)
 
 
 def sizes(options):
@@ -189,6 +214,14 @@ def coverage(options):
             n,
             None if n == 1 else 500,
         )
+
+
+def real_coverage(options):
+    for n in (1, 3, 12):
+        hosts = [f", host {number}" for number in range(1, HOSTS + 1)] if n == 1 else [""]
+        cases = [f"{pair}{host} + 0.15" for pair in REAL_PAIRS for host in hosts]
+        side = None if n == 1 else 400
+        measure(options, "coverage: real", "colocalisation", ["fold"], cases, n, side)
 
 
 @contextlib.contextmanager
@@ -248,6 +281,7 @@ def cell_size(options):
 
 PARTS = (
     level,
+    rare,
     own_statistic,
     sizes,
     real_sizes,
@@ -255,6 +289,7 @@ PARTS = (
     tables,
     power,
     coverage,
+    real_coverage,
     cell_size,
     sensitivity,
 )

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import KDTree
 
 from ecotone import methods
@@ -40,6 +41,23 @@ def fold_terms(image, radius):
     is_b = image.is_type("B")
     near = KDTree(points[is_a]).query_ball_point(points, radius, return_length=True)
     return near[is_b].sum(), is_b.sum() * near[~is_a & ~is_b].mean()
+
+
+def patient_weight(image):
+    n_a, n_b = image.is_type("A").sum(), image.is_type("B").sum()
+    return (len(image) - n_a - n_b) / (len(image) - n_a) / (n_a + 10)
+
+
+def host_and_donor(cells, a, b, seed):
+    """Two random images with 20 cells of a type: the first alone keeps `a`, and the second `b`."""
+    frame = cells.to_frame()
+    rng = np.random.default_rng(seed)
+    images = []
+    for kept, lost in ((a, b), (b, a)):
+        counts = frame.loc[frame["cell_type"] == kept, "sample"].value_counts().sort_index()
+        image = frame[frame["sample"] == rng.choice(counts.index[counts >= 20])]
+        images.append(image.replace({"cell_type": {lost: "rest"}}).assign(sample=kept))
+    return Cells.from_frame(pd.concat(images), window=cells.windows[cells.samples[0]])
 
 
 def free_area_terms(image, radius):

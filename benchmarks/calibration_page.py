@@ -72,6 +72,11 @@ def null_coverage(rows):
 
 def tables(rates):
     """Each of the page's tables that has been measured."""
+    rates = rates[
+        ~rates.assign(part=rates["part"].str.removesuffix(": full size")).duplicated(
+            ["part", "case", "test", "n_patients"], keep="last"
+        )
+    ]
     own = rates["test"] == "spatial_test"
     makers = {
         "level": ("level", lambda rows: by_test(rows[~own[rows.index]], rate)),
