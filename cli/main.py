@@ -60,7 +60,7 @@ def power(
     cells = options.read_pilot(pilot, types, columns, pixel_size)
     plan = resize(choose_plan(study, cells, types, radius), effects, sizes, replicates, seed)
     with options.workers(jobs, scheduler, timeout) as running:
-        run_power(plan, out, **running)
+        run_power(plan, [pilot], out, **running)
 
 
 @app.command()
@@ -95,7 +95,15 @@ def audit(
     replicates = (1000 if test else 200) if replicates is None else replicates
     with options.workers(jobs, scheduler, timeout) as running:
         passed = run_audit(
-            test, kind, out, pilot=cells, types=types, replicates=replicates, seed=seed, **running
+            test,
+            kind,
+            [pilot],
+            out,
+            pilot=cells,
+            types=types,
+            replicates=replicates,
+            seed=seed,
+            **running,
         )
     raise typer.Exit(0 if passed else 1)
 
@@ -115,6 +123,7 @@ def analyse(
     columns: options.Columns = None,
     pixel_size: options.PixelSize = None,
     encoding: Annotated[str | None, typer.Option(help="If not Unicode, such as cp1252.")] = None,
+    layer: Annotated[str | None, typer.Option(help="The layer of an .h5ad file to use.")] = None,
     radius: Annotated[
         float | None, typer.Option(help="Cells this close are neighbours. [default: 20 µm]")
     ] = None,
@@ -140,7 +149,7 @@ def analyse(
     from ..simulate.example import example_cohort
     from .analyse import run_analysis
 
-    reading = {"clinical": clinical, "pixel_size": pixel_size, "encoding": encoding}
+    reading = {"clinical": clinical, "pixel_size": pixel_size, "encoding": encoding, "layer": layer}
     if not cells and (join or columns or any(value is not None for value in reading.values())):
         raise ValueError("Those options describe a cell table. Name one.")
     run_analysis(
@@ -149,6 +158,7 @@ def analyse(
             if cells
             else example_cohort(rng=0)
         ),
+        [*(cells or ()), *(join or ()), clinical],
         out,
         overwrite,
         n_niches=niches,

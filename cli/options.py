@@ -11,7 +11,7 @@ import typer
 if TYPE_CHECKING:
     from ..tissue.cells import Cells
 
-_ROLES = ("x", "y", "cell_type", "sample", "patient", "cell_id")
+_ROLES = ("x", "y", "z", "cell_type", "sample", "patient", "cell_id")
 
 Pilot = Annotated[Path | None, typer.Option(help="Your own images: a cell table, or a folder.")]
 Types = Annotated[
@@ -45,11 +45,12 @@ Out = Annotated[
 
 def in_their_words(message: str) -> str:
     """A message with the reader's keywords as the options that stand for them."""
-    message = message.replace("sample=False", "--column sample=")
+    message = message.replace("sample=False", "--column sample=").replace("z=False", "--column z=")
     message = re.sub(
         r"sample=\[(.*?)\]", lambda m: "sample=" + m[1].replace(", ", " and sample="), message
     )
     message = message.replace(", to read_cells or as_cells", "")
+    message = message.replace("layer=, to analyse, read_cells or as_cells", "--layer")
     message = re.sub(rf"\b(with|and|[Pp]ass) ({'|'.join(_ROLES)})=", r"\1 --column \2=", message)
     return message.replace("encoding=", "--encoding ").replace("pixel_size", "--pixel-size")
 
@@ -63,6 +64,8 @@ def read(path: Path | list[Path], columns: list[str] | None, **options: Any) -> 
     for role, _, name in (each.partition("=") for each in columns or ()):
         checks.one_of("--column's role", role, _ROLES)
         names[role] = name or None
+    if "z" in names:
+        names["z"] = names["z"] or False
     if "sample" in names:
         given = [each.partition("=")[2] for each in columns or () if each.startswith("sample=")]
         names["sample"] = list(filter(None, given)) or False

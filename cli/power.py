@@ -12,7 +12,8 @@ from ..plot.tables import LIBERAL
 from ..tissue.cells import Cells
 from ..validation.power import PowerPlan
 from ..validation.study_files import DEFAULT_STUDY, load_plan, pilot_plan
-from .output import console, print_table, results_folder, write_csv
+from .output import as_csv, console, print_table
+from .results import study_folder
 
 
 def choose_plan(
@@ -58,14 +59,14 @@ def resize(
     )
 
 
-def run_power(plan: PowerPlan, out: Path | None, **running: Any) -> None:
+def run_power(plan: PowerPlan, inputs: list[Path | None], out: Path | None, **running: Any) -> None:
     """Run a plan, print its table and answer, and write its folder."""
-    out = results_folder(out, "ecotone-power", resumable="manifest.json")
+    folder = study_folder(out, "ecotone-power", "manifest.json", inputs)
     console().print(plan.title, style="bold", soft_wrap=True)
     plan.rehearse(running["timeout"])
-    result = plan.run(out=out, **running)
-    write_csv(result.table, out / "summary.csv")
-    (out / "report.html").write_text(power_report(result), encoding="utf-8")
+    result = plan.run(out=folder.path, **running)
+    page = power_report(result).encode()
+    folder.replace({"summary.csv": as_csv(result.table), "report.html": page})
 
     print_table(power_tables.rates_table(result, intervals=False))
     if result.liberal_methods():
@@ -73,4 +74,4 @@ def run_power(plan: PowerPlan, out: Path | None, **running: Any) -> None:
     print_table(power_tables.estimates_table(result))
     print_table(power_tables.failures_table(result))
     console().print(f"\n{result.answer()}\n", style="bold")
-    console().print(f"Report: {out / 'report.html'}", soft_wrap=True)
+    console().print(f"Report: {folder.path / 'report.html'}", soft_wrap=True)

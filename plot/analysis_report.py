@@ -14,8 +14,9 @@ from .domains import domain_map, kaplan_meier
 from .html import embedded, render
 from .neighbourhoods import pair_heatmap
 from .niches import association_heatmap, niche_compositions, niche_map, niche_simplex
-from .style import heatmap, literal
+from .style import heatmap
 from .tables import TextTable
+from .text import NAME_WIDTH, literal, width_of
 from .tissue import tissue_map
 
 _FDR = 0.05
@@ -77,7 +78,7 @@ def _maps(figure: Any, result: Analysis, draw: Callable[..., Any]) -> None:
     order = np.argsort([-len(rows) for rows in cells.sample_rows], kind="stable")[:_IMAGES_SHOWN]
     for place, code in enumerate(order, start=1):
         ax = draw(sample=cells.samples[code], ax=figure.add_subplot(1, len(order), place))
-        ax.set_title(literal(cells.samples[code]), size=9)
+        ax.set_title(literal(cells.samples[code], NAME_WIDTH), size=9)
         ax.tick_params(labelsize=7)
         key = ax.get_legend()
         key.remove()
@@ -86,7 +87,7 @@ def _maps(figure: Any, result: Analysis, draw: Callable[..., Any]) -> None:
         key.legend_handles,
         names,
         loc="outside lower center",
-        ncols=4 if max(map(len, names)) > 3 else 12,
+        ncols=min(100 // (6 + max(map(width_of, names))), 12),
         frameon=False,
     )
 
@@ -132,7 +133,7 @@ def _pair_correlation(result: Analysis) -> Figure:
     figure = _figure(9, 2.5 * down)
     for place, ((a, b), found) in enumerate(result.curves.items(), start=1):
         ax = curve(found, ax=figure.add_subplot(down, 3, place))
-        ax.set_title(literal(f"{a}\naround {b}"), size=9)
+        ax.set_title(literal(f"{a}\naround {b}", NAME_WIDTH), size=9)
     return figure
 
 

@@ -9,7 +9,7 @@ from ..validation.auditing.battery import Audit
 from . import audits as parts
 from .html import embedded, render
 from .power import pvalue_qq
-from .style import literal
+from .text import literal
 
 _PANELS_ACROSS = 4
 

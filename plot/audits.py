@@ -8,13 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from ..validation.auditing.battery import Audit
-from .style import GREY, INK, axes, colour, literal
+from .style import GREY, INK, axes, colour
 from .tables import LIBERAL, TextTable, rate_text
+from .text import in_any_script, literal
 
 # Marks at 0% and 100% show whole. Left in the layout, an empty line would squeeze the axes flat.
 _UNCLIPPED: dict[str, Any] = {"clip_on": False, "in_layout": False}
 
 
+@in_any_script
 def audit_rates(audit: Audit, *, ax: Axes | None = None) -> Axes:
     """Each scenario's rejection rate, with its 95% interval. Failures are orange."""
     ax, rows = axes(ax), audit.table[audit.table["check"] != "invariance"]
@@ -31,6 +33,7 @@ def audit_rates(audit: Audit, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@in_any_script
 def scoreboard(audits: Sequence[Audit], *, axs: Sequence[Axes] | None = None) -> Sequence[Axes]:
     """A row for each test: its false positives under each null, and its power in each alternative.
 

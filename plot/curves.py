@@ -13,8 +13,10 @@ from ..methods.pair_correlation.envelopes import EnvelopeResult
 from ..methods.pair_correlation.local import CorrelationMap
 from ..tissue.arrays import Floats
 from .style import GREY, INK, axes, colour, legend
+from .text import in_any_script
 
 
+@in_any_script
 def curve(
     found: Curve,
     *,
@@ -50,6 +52,7 @@ def curve(
     return ax
 
 
+@in_any_script
 def envelope(result: EnvelopeResult, *, ax: Axes | None = None) -> Axes:
     """The observed curve in its simultaneous band; for a wPCF, dots on its heatmap."""
     found, title = result.curve, f"Global p = {result.pvalue:.2g}"
@@ -75,6 +78,7 @@ def envelope(result: EnvelopeResult, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@in_any_script
 def wpcf_heatmap(found: Curve, *, ax: Axes | None = None) -> Axes:
     """A wPCF of one mark: red above 1, blue below, and grey where no cell has weight."""
     if len(found.targets) != 1:
@@ -97,6 +101,7 @@ def surface(radii: Floats, targets: Floats, values: Floats, ax: Axes | None) -> 
     return ax
 
 
+@in_any_script
 def correlation_map(found: CorrelationMap, *, ax: Axes | None = None) -> Axes:
     """A topographical correlation map: red where the types gather, blue where they part."""
     ax, (xmin, ymin, xmax, ymax), top = axes(ax), found.bounds, np.abs(found.values).max() or 1

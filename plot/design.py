@@ -7,9 +7,11 @@ from matplotlib.ticker import PercentFormatter
 
 from ..validation.design.pilot_fit import PilotFit
 from ..validation.design.solver import Solution
-from .style import GREY, INK, axes, colour, legend, literal
+from .style import GREY, INK, axes, colour, legend
+from .text import in_any_script, literal
 
 
+@in_any_script
 def solution_curve(solution: Solution, *, ax: Axes | None = None) -> Axes:
     """The power at each value tried, the monotone curve, and the crossing's 95% interval."""
     ax, curve = axes(ax), solution.curve
@@ -31,6 +33,7 @@ def solution_curve(solution: Solution, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@in_any_script
 def pilot_summaries(fit: PilotFit, *, ax: Axes | None = None) -> Axes:
     """Each type's clustering: the pilot's images as points, and the simulator's as a band.
 

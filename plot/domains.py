@@ -8,12 +8,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..methods.survival.logrank import logrank_test
+from ..methods.survival.logrank import logrank_test, sort_patients
 from ..tissue.convert import CellsLike, relabelled
-from .style import INK, axes, colour, literal
+from ..tissue.groups import as_groups
+from ..tissue.labelled import matched
+from .style import INK, axes, colour
+from .text import NAME_WIDTH, in_any_script, literal
 from .tissue import tissue_map
 
 
+@in_any_script
 def domain_map(
     cells: CellsLike, labels: Any, *, sample: Hashable | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -22,6 +26,7 @@ def domain_map(
     return tissue_map(tissue, types=tissue.types, sample=sample, ax=ax)
 
 
+@in_any_script
 def contact_network(contacts: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """The table of `contacts` on a circle. A line's width shows the number of contacts, and its
     label their log fold change; red is more than by chance, and blue fewer."""
@@ -57,7 +62,7 @@ def contact_network(contacts: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax.text(
             1.2 * place.real,
             1.2 * place.imag,
-            literal(name),
+            literal(name, NAME_WIDTH),
             ha="left" if place.real > 0.1 else "right" if place.real < -0.1 else "center",
             va="center",
         )
@@ -66,16 +71,18 @@ def contact_network(contacts: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@in_any_script
 def kaplan_meier(time: Any, event: Any, group: Any, *, ax: Axes | None = None) -> Axes:
     """Each group's survival curve with its 95% band, the numbers at risk and the log-rank p."""
     from lifelines import KaplanMeierFitter
 
+    time, event, group = matched(time=time, event=event, group=group)
     test, ax = logrank_test(time, event, group, rng=0), axes(ax)
-    table = pd.DataFrame(
-        {"time": np.asarray(time), "event": np.asarray(event), "group": np.asarray(group)}
-    )
-    for place, (name, rows) in enumerate(table.groupby("group")):
-        fit = KaplanMeierFitter(label=literal(name)).fit(rows["time"], rows["event"])
+    data, order = sort_patients(time, event, None, None, "logrank")
+    groups = as_groups(pd.Series(group), "group").array[order]
+    table = pd.DataFrame({"time": data.time, "event": data.event, "group": groups})
+    for place, (name, rows) in enumerate(table.groupby("group", observed=True)):
+        fit = KaplanMeierFitter(label=literal(name, NAME_WIDTH)).fit(rows["time"], rows["event"])
         fit.plot_survival_function(
             ax=ax, color=colour(place), show_censors=True, censor_styles={"ms": 5}
         )
@@ -90,7 +97,7 @@ def kaplan_meier(time: Any, event: Any, group: Any, *, ax: Axes | None = None) -
         "va": "top",
     }
     ax.annotate("At risk", (0, 0), (-14, -36), ha="right", size=9, **below)
-    for place, (_, times) in enumerate(table.groupby("group")["time"]):
+    for place, (_, times) in enumerate(table.groupby("group", observed=True)["time"]):
         style = {"ha": "center", "size": 9, "color": colour(place), **below}
         for tick in ticks:
             ax.annotate(str((times >= tick).sum()), (tick, 0), (0, -36 - 12 * place), **style)

@@ -13,16 +13,18 @@ from ..methods.nulls.pieces import prepare
 from ..methods.signalling.expression import Links
 from ..tissue import checks
 from ..tissue.cells import Cells
-from ..tissue.convert import CellsLike, as_cells, cell_values
+from ..tissue.convert import CellsLike, cell_values, in_a_plane
 from ..tissue.spatial.densities import kernel_sums
 from ..tissue.spatial.windows import Bounds, Rectangle, as_window
-from .style import GREY, axes, colour, heatmap, legend, literal
+from .style import GREY, axes, colour, heatmap, legend
+from .text import in_any_script, literal
 from .tissue import one_image, tissue_map
 
 _MAP_PIXELS = 400
 _MOST_LINKS = 50_000
 
 
+@in_any_script
 def pair_heatmap(
     table: pd.DataFrame, value: str | None = None, *, fdr: float = 0.05, ax: Axes | None = None
 ) -> Axes:
@@ -49,6 +51,7 @@ def pair_heatmap(
     return ax
 
 
+@in_any_script
 def null_histogram(result: TestResult, *, ax: Axes | None = None) -> Axes:
     """A test's observed statistic against its null draws."""
     draws = result.null_distribution
@@ -67,6 +70,7 @@ def null_histogram(result: TestResult, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@in_any_script
 def density_map(
     cells: CellsLike,
     cell_type: Hashable,
@@ -92,6 +96,7 @@ def density_map(
     return ax
 
 
+@in_any_script
 def ligand_receptor_links(
     cells: CellsLike,
     types: Sequence[Hashable],
@@ -108,7 +113,7 @@ def ligand_receptor_links(
     """
     (a, b), (ligand, receptor) = types, (cell_values(cells, gene, "genes") for gene in genes)
     image = one_image(
-        as_cells(cells, marks=()).with_marks(ligand=ligand, receptor=receptor), sample
+        in_a_plane(cells, marks=()).with_marks(ligand=ligand, receptor=receptor), sample
     )
     view = _view(image, zoom)
     image = image.subset(view.contains(image.x, image.y))

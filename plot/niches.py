@@ -17,14 +17,16 @@ from ..methods.simplex.components import Components
 from ..methods.simplex.unmixing import unmix
 from ..tissue import checks
 from ..tissue.arrays import Floats
-from ..tissue.convert import CellsLike, as_cells, cell_values
-from .style import INK, axes, colour, heatmap, legend, literal
+from ..tissue.convert import CellsLike, cell_values, in_a_plane
+from .style import INK, axes, colour, heatmap, legend
+from .text import NAME_WIDTH, in_any_script, labels, literal
 from .tissue import dot_size, one_image
 
 _MAP_PIXELS = 300
 _MOST_SITES = 20_000
 
 
+@in_any_script
 def niche_map(
     cells: CellsLike, niches: Niches, *, sample: Hashable | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -48,6 +50,7 @@ def niche_map(
     return ax
 
 
+@in_any_script
 def marker_overlay(
     cells: CellsLike,
     niches: Niches,
@@ -58,7 +61,7 @@ def marker_overlay(
     ax: Axes | None = None,
 ) -> Axes:
     """One type's cells, shaded by a marker, over a pale niche map."""
-    values, cells = cell_values(cells, marker, "marker"), as_cells(cells, marks=())
+    values, cells = cell_values(cells, marker, "marker"), in_a_plane(cells, marks=())
     image = one_image(cells.with_marks(value=values), sample)
     ax = niche_map(image, niches, ax=ax)
     ax.images[-1].set_alpha(0.55)
@@ -81,6 +84,7 @@ def marker_overlay(
     return ax
 
 
+@in_any_script
 def niche_simplex(
     niches: Niches, *, components: tuple[int, int] = (1, 2), ax: Axes | None = None
 ) -> Axes:
@@ -97,6 +101,7 @@ def niche_simplex(
     return ax
 
 
+@in_any_script
 def niche_face(niches: Niches, face: Sequence[Hashable], *, ax: Axes | None = None) -> Axes:
     """Sites projected on the triangle of three niches. An empty edge is an interface not seen."""
     if len(set(face)) != 3:
@@ -109,6 +114,7 @@ def niche_face(niches: Niches, face: Sequence[Hashable], *, ax: Axes | None = No
     return ax
 
 
+@in_any_script
 def niche_compositions(
     niches: Niches, *, intervals: pd.DataFrame | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -123,7 +129,7 @@ def niche_compositions(
             own = intervals[intervals["niche"] == name].set_index("cell_type").loc[row.index]
             low, high = own["ci_low"].clip(lower=0), own["ci_high"].clip(lower=0)
             ax.hlines(y, low, high, color=INK, linewidth=0.7)
-    ax.set_yticks(range(table.shape[1]), [literal(name) for name in table.columns])
+    ax.set_yticks(range(table.shape[1]), labels(table.columns))
     ax.set_xlabel("Cells per unit area")
     ax.margins(y=0.01)
     ax.locator_params(axis="x", nbins=4)
@@ -131,6 +137,7 @@ def niche_compositions(
     return ax
 
 
+@in_any_script
 def association_heatmap(
     associations: pd.DataFrame, *, value: str = "rho", most: int = 40, ax: Axes | None = None
 ) -> Axes:
@@ -170,6 +177,8 @@ def _cloud(
         ax.plot(x, y, "o", color=shade, markeredgecolor=INK, markersize=8)
         above = y > corners[:, 1].mean()
         offset = 0, 8 if above else -15
-        ax.annotate(literal(name), (x, y), offset, textcoords="offset points", ha="center")
+        ax.annotate(
+            literal(name, NAME_WIDTH), (x, y), offset, textcoords="offset points", ha="center"
+        )
     ax.margins(0.12)
     return ax

@@ -9,9 +9,11 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 from scipy import special
 
-from .style import GREY, INK, axes, colour, heatmap, legend, literal
+from .style import GREY, INK, axes, colour, heatmap, legend
+from .text import in_any_script, literal
 
 
+@in_any_script
 def power_curves(
     summary: pd.DataFrame,
     x: str,
@@ -55,6 +57,7 @@ def power_curves(
     return ax
 
 
+@in_any_script
 def pvalue_qq(pvalues: ArrayLike, *, series: int = 0, ax: Axes | None = None) -> Axes:
     """Null p-values against uniform ones, on −log₁₀ scales, with a pointwise 95% band.
 
@@ -81,6 +84,7 @@ def pvalue_qq(pvalues: ArrayLike, *, series: int = 0, ax: Axes | None = None) ->
     return ax
 
 
+@in_any_script
 def power_surface(summary: pd.DataFrame, x: str, y: str, *, ax: Axes | None = None) -> Axes:
     """One method's rejection (or detection) rate over two grid columns."""
     if summary.duplicated([x, y]).any():
@@ -94,6 +98,7 @@ def power_surface(summary: pd.DataFrame, x: str, y: str, *, ax: Axes | None = No
     return ax
 
 
+@in_any_script
 def estimate_curves(summary: pd.DataFrame, x: str, *, ax: Axes | None = None) -> Axes:
     """Each method's mean estimate against one grid column, with bars of one standard deviation."""
     ax, handles = axes(ax), {}

@@ -13,7 +13,7 @@ from ..validation.power import PowerStudy
 from . import power_tables
 from .html import embedded, render
 from .power import estimate_curves, power_curves, power_surface, pvalue_qq
-from .style import literal
+from .text import literal
 from .tissue import commonest_types, tissue_map
 
 _PANELS_ACROSS = 4

@@ -8,6 +8,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
+from .text import labels, literal
+
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
 GREY = "#C8C8C8"
@@ -19,11 +21,6 @@ def colour(place: int) -> str:
     if place < len(_COLOURS):
         return _COLOURS[place]
     return to_hex(colormaps["tab20b"](7 * place % 20))
-
-
-def literal(text: object) -> str:
-    """Users' text, safe from being read as mathematics."""
-    return str(text).replace("$", r"\$")
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -39,7 +36,7 @@ def axes(ax: Axes | None) -> Axes:
 def legend(ax: Axes, handles: dict[Any, Any], **options: Any) -> None:
     """A legend that also shows names that start with an underscore."""
     if handles:
-        names = [literal(name) for name in handles]
+        names = labels(handles)
         ax.legend(list(handles.values()), names, frameon=False, fontsize="small", **options)
 
 
@@ -58,12 +55,12 @@ def heatmap(
     colours = colormaps["Blues" if limits else "RdBu_r"].with_extremes(bad=GREY)
     picture = ax.imshow(np.clip(matrix, low, high), colours, vmin=low, vmax=high, aspect="auto")
     size = float(np.clip(260 / max(matrix.shape), 3, 9))
-    ax.set_yticks(range(len(values)), map(literal, values.index), size=size)
+    ax.set_yticks(range(len(values)), labels(values.index), size=size)
     slanted = max(len(str(name)) for name in values.columns) > 4
     slant: dict[str, Any] = (
         {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     )
-    ax.set_xticks(range(values.shape[1]), map(literal, values.columns), size=size, **slant)
+    ax.set_xticks(range(values.shape[1]), labels(values.columns), size=size, **slant)
     ax.spines[:].set_visible(False)
     if dots is not None:
         rows, columns = np.nonzero(dots.to_numpy(bool))

@@ -7,15 +7,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..tissue.cells import Cells
-from ..tissue.convert import CellsLike, as_cells
+from ..tissue.convert import CellsLike, in_a_plane
 from .style import GREY, axes, colour, legend
+from .text import in_any_script
 
 _MOST_TYPES = 8
 
 
 def one_image(cells: CellsLike, sample: Hashable | None) -> Cells:
     """The named image, or the first."""
-    tissue = as_cells(cells, marks=())
+    tissue = in_a_plane(cells, marks=())
     return tissue.image(tissue.samples[0] if sample is None else sample)
 
 
@@ -30,6 +31,7 @@ def dot_size(n_cells: int) -> float:
     return float(np.clip(150 / np.sqrt(max(n_cells, 1)), 0.3, 6))
 
 
+@in_any_script
 def tissue_map(
     cells: CellsLike,
     *,
@@ -41,7 +43,7 @@ def tissue_map(
 
     By default the eight commonest types are coloured.
     """
-    cells = as_cells(cells, marks=())
+    cells = in_a_plane(cells, marks=())
     image, ax = one_image(cells, sample), axes(ax)
     if types is None:
         types = commonest_types(cells)

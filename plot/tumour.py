@@ -12,7 +12,8 @@ from ..methods.pair_correlation.signature import RADII, TARGETS, signature_parts
 from ..tissue.arrays import Floats
 from ..tissue.cells import Cells
 from .curves import surface
-from .style import INK, axes, colour, legend, literal
+from .style import INK, axes, colour, legend
+from .text import in_any_script, literal
 from .tissue import one_image
 
 _OUTCOMES = ("Equilibrium", "Escape", "Elimination")
@@ -24,6 +25,7 @@ _LOOKS = {
 }
 
 
+@in_any_script
 def tumour_snapshot(
     cells: Cells, *, sample: Hashable | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -67,6 +69,7 @@ def tumour_snapshot(
     return ax
 
 
+@in_any_script
 def signature(values: Floats, *, axs: Sequence[Axes] | None = None) -> Sequence[Axes]:
     """A signature's three parts, on three axes."""
     if axs is None:
@@ -84,6 +87,7 @@ def signature(values: Floats, *, axs: Sequence[Axes] | None = None) -> Sequence[
     return axs
 
 
+@in_any_script
 def outcome_map(
     runs: pd.DataFrame, x: str = "half_max_csf", y: str = "chi_csf", *, ax: Axes | None = None
 ) -> Axes:
@@ -104,6 +108,7 @@ def outcome_map(
     return ax
 
 
+@in_any_script
 def trajectory(
     path: pd.DataFrame, *, others: pd.DataFrame | None = None, ax: Axes | None = None
 ) -> Axes:

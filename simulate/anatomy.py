@@ -9,7 +9,7 @@ import pandas as pd
 from ..tissue import checks
 from ..tissue.arrays import Seed
 from ..tissue.cells import Cells
-from ..tissue.convert import CellsLike, as_cells
+from ..tissue.convert import CellsLike, in_a_plane
 from ..tissue.spatial.windows import WindowLike, as_window
 from .cohorts import cohort
 from .repulsion import lattice
@@ -104,7 +104,7 @@ def add_markers(
     0.15. Being on adds `contrast` to its log. Each image shifts each log by a normal amount with
     standard deviation `batch_sd`, and scales the `noise` by a log-normal one with half that.
     """
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     checks.whole("The number of cells", len(cells))
     rng, shape = (
         np.random.default_rng(rng),

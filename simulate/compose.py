@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..tissue import checks
 from ..tissue.arrays import Array, Floats, Seed
 from ..tissue.cells import Cells
-from ..tissue.convert import CellsLike, as_cells
+from ..tissue.convert import CellsLike, in_a_plane
 from ..tissue.spatial.windows import Outline, WindowLike, as_window
 from .points import BACKGROUND
 
@@ -22,7 +22,7 @@ def superpose(*patterns: Cells) -> Cells:
     """Lay single images, which share a window, over one another. Types of one name merge."""
     if not patterns:
         raise ValueError("superpose needs at least one pattern.")
-    window = patterns[0].window
+    window = in_a_plane(patterns[0]).window
     for pattern in patterns[1:]:
         if pattern.window != window and not pattern.window.polygon.equals(window.polygon):
             raise ValueError(
@@ -64,7 +64,7 @@ def _joined_mark(parts: Sequence[Cells], name: str) -> Array:
 
 def crop(cells: CellsLike, window: WindowLike) -> Cells:
     """Keep the cells in a window, which also cuts each sample's window."""
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     region = as_window(window)
     windows = {}
     for sample, old in cells.windows.items():
@@ -81,7 +81,7 @@ def crop(cells: CellsLike, window: WindowLike) -> Cells:
 
 def thin(cells: CellsLike, keep: Surface, *, rng: Seed = None) -> Cells:
     """Keep each cell with probability `keep`: a number, or a function of (x, y)."""
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     chance = _evaluate("keep", keep, cells, high=1)
     return cells.subset(np.random.default_rng(rng).random(len(cells)) < chance)
 
@@ -91,7 +91,7 @@ def label_randomly(cells: CellsLike, shares: Mapping[Any, Surface], *, rng: Seed
 
     A share is a probability, or a function of (x, y) that gives one.
     """
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     odds = {name: _evaluate(f"shares[{name!r}]", share, cells) for name, share in shares.items()}
     left_over = np.ones(len(cells)) - sum(odds.values())
     if left_over.min(initial=0) < -1e-9:
@@ -103,7 +103,7 @@ def label_randomly(cells: CellsLike, shares: Mapping[Any, Surface], *, rng: Seed
 
 def label_by_odds(cells: CellsLike, odds: Mapping[Any, Surface], *, rng: Seed = None) -> Cells:
     """Let types compete for the cells, each in proportion to its odds at that place."""
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     values = {name: _evaluate(f"odds[{name!r}]", each, cells) for name, each in odds.items()}
     return _draw_labels(cells, values, {"name": "competing labels", "odds": dict(odds)}, rng)
 

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from ..tissue import checks
 from ..tissue.arrays import Seed
 from ..tissue.cells import Cells
-from ..tissue.convert import CellsLike, as_cells
+from ..tissue.convert import CellsLike, in_a_plane
 from ..tissue.spatial.windows import Rectangle
 from ..tissue.units import Microns
 from .fields import add_field_mark
@@ -53,7 +53,7 @@ def add_distance_mark(
     Its logit is `strength` × exp(−d² / 2 `reach`²), for the distance d to the nearest other cell of
     the type `near`, plus white `noise` and a smooth field. At strength 0 it is unrelated to that.
     """
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     strength, reach = checks.number("strength", strength), checks.positive("reach", reach)
     marked = add_field_mark(cells, name, scale=field_scale, sd=field_sd, noise=noise, rng=rng)
     logits, anchors = marked.marks[name].copy(), cells.is_type(near)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..tissue.arrays import Seed
 from ..tissue.cells import Cells
-from ..tissue.units import MICRONS
+from ..tissue.headers import MICRONS
 from .cohorts import grouped_cohort
 from .niche_cells import add_niche_marker, niche_tissue
 from .planting import plant_attraction

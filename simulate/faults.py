@@ -11,7 +11,7 @@ from scipy import sparse
 from ..tissue import checks
 from ..tissue.arrays import Floats, Ints, Seed
 from ..tissue.cells import Cells
-from ..tissue.convert import CellsLike, as_cells, cell_values
+from ..tissue.convert import CellsLike, cell_values, in_a_plane
 from ..tissue.spatial.neighbours import neighbour_pairs
 from ..tissue.spatial.windows import Outline, Rectangle, Window
 
@@ -24,7 +24,7 @@ def mislabel(cells: CellsLike, rate: float, *, confusion: Any = None, rng: Seed 
     It is drawn from the other types by their abundance, or by that cell's row of `confusion`: a
     table of odds, true types × wrong types.
     """
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     generator, n_types = np.random.default_rng(rng), len(cells.types)
     odds = np.tile(1.0 * np.bincount(cells.type_codes, minlength=n_types), (n_types, 1))
     if confusion is not None:
@@ -53,7 +53,7 @@ def merge_cells(
     A cell merges at most once. One of the two survives, with its type and place and with the mean
     of their `markers`.
     """
-    values, cells = _marker_values(cells, markers), as_cells(cells)
+    values, cells = _marker_values(cells, markers), in_a_plane(cells)
     generator, (one, other) = np.random.default_rng(rng), _touching(cells, reach)
     chosen = np.flatnonzero(
         generator.random(len(one)) < checks.number("rate", rate, 0, 1) * (one < other)
@@ -71,7 +71,7 @@ def merge_cells(
 
 def spill_over(cells: CellsLike, markers: Sequence[str], share: float, *, reach: float) -> Cells:
     """Replace a `share` of each cell's markers by the mean of the cells within `reach` of it."""
-    values, cells = _marker_values(cells, markers), as_cells(cells)
+    values, cells = _marker_values(cells, markers), in_a_plane(cells)
     (one, other), share = _touching(cells, reach), checks.number("share", share, 0, 1)
     degree = np.bincount(one, minlength=len(cells))
     mixing = sparse.coo_array((share / degree[one], (one, other)), (len(cells), len(cells))).tocsr()
@@ -102,7 +102,7 @@ def add_staining_gradient(
         The same cells, with those marks dimmed.
     """
     values = _marker_values(cells, markers)
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     loss = 1 - 1 / checks.number("fold", fold, 1)
     angles = np.random.default_rng(rng).uniform(0, 2 * np.pi, len(cells.samples))
     stain = np.ones(len(cells))
@@ -127,7 +127,7 @@ def sample_fields(
     They lie at random in distinct squares of a grid, with their centres on tissue, and so never
     overlap. Each becomes a sample of the same patient, named "<sample> field 1" and so on.
     """
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     checks.one_of("shape", shape, ("square", "core"))
     checks.whole("n_fields", n_fields)
     generator, size = np.random.default_rng(rng), checks.positive("size", size)

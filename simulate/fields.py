@@ -11,7 +11,7 @@ from ..tissue import checks
 from ..tissue.arrays import Floats, Seed
 from ..tissue.cells import Cells
 from ..tissue.compiled import kernel
-from ..tissue.convert import CellsLike, as_cells
+from ..tissue.convert import CellsLike, in_a_plane
 from ..tissue.spatial.bumps import TAPS, bump
 from ..tissue.spatial.windows import Bounds, WindowLike, as_window
 from ..tissue.units import checked_length
@@ -63,7 +63,7 @@ def add_field_mark(
     rng: Seed = None,
 ) -> Cells:
     """Add a continuous mark: `sd` × a Gaussian field, new in each image, plus white noise."""
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     rng = np.random.default_rng(rng)
     sd, noise = checks.number("sd", sd, 0), checks.number("noise", noise, 0)
     scale = checked_length("scale", scale, cells) if sd else checks.positive("scale", scale)

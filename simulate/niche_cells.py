@@ -10,7 +10,7 @@ import pandas as pd
 from ..tissue import checks
 from ..tissue.arrays import Seed
 from ..tissue.cells import Cells
-from ..tissue.convert import CellsLike, as_cells
+from ..tissue.convert import CellsLike, in_a_plane
 from ..tissue.spatial.windows import WindowLike, as_window
 from ..tissue.units import Microns
 from . import breast_niches
@@ -106,7 +106,7 @@ def add_niche_marker(
     `niche` is a niche, or two for their interface. The effect is in `cell_type` alone, if given.
     `weights` default to the true ones; pass `niche_weights` to plant a marker on real tissue.
     """
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     rng, table = np.random.default_rng(rng), true_weights(cells) if weights is None else weights
     niches = list(niche) if isinstance(niche, list | tuple) else [niche]
     for each in niches:

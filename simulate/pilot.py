@@ -9,7 +9,7 @@ import numpy as np
 from ..tissue import checks
 from ..tissue.arrays import Floats, Ints, Seed
 from ..tissue.cells import Cells
-from ..tissue.convert import CellsLike, as_cells
+from ..tissue.convert import CellsLike, in_a_plane
 from ..tissue.samples import ONLY_SAMPLE
 from ..tissue.spatial.windows import EstimatedWindow
 from ..tissue.units import Microns, checked_length
@@ -77,7 +77,7 @@ def from_pilot(
     Cells
         The cohort. ``truth["patients"]`` names each patient's host and donor.
     """
-    cells, rng = as_cells(pilot, marks=()), np.random.default_rng(rng)
+    cells, rng = in_a_plane(pilot, marks=()), np.random.default_rng(rng)
     reach = checked_length("reach", reach, cells) if strength else reach
     checks.whole("n_patients", n_patients)
     checks.whole("images_per_patient", images_per_patient)

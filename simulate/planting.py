@@ -8,7 +8,7 @@ import numpy as np
 from ..tissue import checks
 from ..tissue.arrays import Bools, Seed
 from ..tissue.cells import Cells
-from ..tissue.convert import CellsLike, as_cells
+from ..tissue.convert import CellsLike, in_a_plane
 from ..tissue.spatial.neighbours import count_neighbours, index_points
 
 
@@ -21,7 +21,7 @@ def plant_attraction(
     stay as they were. `truth["planted"]` counts the cells moved, which is fewer than asked for
     where an image runs out of such places.
     """
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     rng = np.random.default_rng(rng)
     is_a, is_b = _check(cells, a, b, strength, reach)
     codes, moved = cells.type_codes.copy(), 0
@@ -47,7 +47,7 @@ def plant_avoidance(
     cells: CellsLike, a: Hashable, b: Hashable, *, strength: float, reach: float, rng: Seed = None
 ) -> Cells:
     """Remove each `a` cell within `reach` of a `b`, with probability `strength`."""
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     is_a, is_b = _check(cells, a, b, strength, reach)
     lost = _near(cells, is_a, is_b, reach)
     lost &= np.random.default_rng(rng).random(len(cells)) < strength

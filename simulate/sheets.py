@@ -9,9 +9,9 @@ import numpy as np
 from ..tissue import checks
 from ..tissue.arrays import Array, Floats
 from ..tissue.cells import Cells
+from ..tissue.headers import MICRONS
 from ..tissue.samples import ONLY_SAMPLE
 from ..tissue.spatial.windows import Rectangle, Window
-from ..tissue.units import MICRONS
 from .points import check_size
 
 _JITTER = 0.25  # of the spacing, each way along each axis

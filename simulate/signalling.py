@@ -8,7 +8,7 @@ import numpy as np
 from ..tissue import checks
 from ..tissue.arrays import Bools, Floats, Seed
 from ..tissue.cells import Cells
-from ..tissue.convert import CellsLike, as_cells
+from ..tissue.convert import CellsLike, in_a_plane
 from ..tissue.spatial.neighbours import index_points, list_neighbours
 from ..tissue.units import Microns, checked_length
 from .fields import add_field_mark, gaussian_field
@@ -42,7 +42,7 @@ def add_ligand_receptor(
     A `b` cell's log receptor rate also gains `coupling` × the mean standardised log ligand rate,
     before depth, of the `a` cells within `reach`. At 0 the genes are independent, given depth.
     """
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     generator, is_a, is_b = np.random.default_rng(rng), cells.is_type(a), cells.is_type(b)
     checks.number("coupling", coupling)
     checks.positive("mean_count", mean_count)

@@ -10,8 +10,8 @@ from ..tissue import checks
 from ..tissue.arrays import Floats, Ints, Seed
 from ..tissue.cells import Cells
 from ..tissue.compiled import inlined, kernel
+from ..tissue.headers import MICRONS
 from ..tissue.spatial.windows import Rectangle
-from ..tissue.units import MICRONS
 from .points import check_size, image_in, uniform_points
 
 _DIAMETERS: Mapping[Hashable, float] = {"A": 8, "B": 8, "tumour": 16, "stroma": 12}

@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 from ..tissue import checks
 from ..tissue.arrays import Seed
 from ..tissue.cells import Cells
-from ..tissue.convert import CellsLike, as_cells
+from ..tissue.convert import CellsLike, in_a_plane
 
 
 def survival_times(
@@ -52,7 +52,7 @@ def add_survival(
 ) -> Cells:
     """Put `survival_times` in `truth["survival"]`. A patient's feature is the mean of
     `feature(image)` over their images, taken now: before any sampling or faults."""
-    cells = as_cells(cells)
+    cells = in_a_plane(cells)
     values = {
         patient: np.mean([feature(cells.image(cells.samples[sample])) for sample in samples])
         for patient, samples in cells.samples_by_patient.items()

@@ -1,6 +1,8 @@
 """One call of every public function that takes data. The tests and the benchmarks share them."""
 
+import dataclasses
 import functools
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -54,6 +56,32 @@ class Kit:
     def classifier(self):
         noise = np.random.default_rng(0).random((4, len(self.signature)))
         return m.signature_classifier(2).fit(self.signature + noise, [0, 0, 1, 1])
+
+
+def leaves(result, name=""):
+    """Each named array in a result."""
+    if isinstance(result, tissue.Cells):
+        result = result.to_frame()
+    elif hasattr(result, "obsm"):
+        result = result.obs.assign(x=result.obsm["spatial"][:, 0])
+    elif dataclasses.is_dataclass(result):
+        result = {f.name: getattr(result, f.name) for f in dataclasses.fields(result)}
+    if isinstance(result, Mapping | pd.DataFrame):
+        for key, value in result.items():
+            yield from leaves(value, key)
+    elif isinstance(result, tuple):
+        for value in result:
+            yield from leaves(value, name)
+    elif isinstance(result, np.ndarray | pd.Series | float | int):
+        yield name, np.asarray(result)
+
+
+def assert_alike(found, expected, tolerance=1e-7):
+    for (name, one), (_, other) in zip(leaves(found), leaves(expected), strict=True):
+        if one.dtype.kind in "fiu":
+            np.testing.assert_allclose(one, other, tolerance, tolerance, err_msg=str(name))
+        else:
+            assert pd.Series(one.ravel()).astype(str).equals(pd.Series(other.ravel()).astype(str))
 
 
 CORNERS = pd.DataFrame(1 + 4 * np.eye(4)[:3], columns=MARKERS)

@@ -1,15 +1,13 @@
 """Every public function, on awkward input and in every form of input."""
 
-import dataclasses
 import functools
 import inspect
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from calls import CALLS, MARKERS, METHODS, SIMULATORS, Kit, with_columns
+from calls import CALLS, MARKERS, METHODS, SIMULATORS, Kit, assert_alike, leaves, with_columns
 from scipy import sparse
 
 from ecotone import methods, simulate, tissue
@@ -47,32 +45,6 @@ AWKWARD = {
     "a constant marker": USUAL.assign(m1=2.0, mark=0.5),
     "constant markers": USUAL.assign(**dict.fromkeys(MARKERS, 0.0)),
 }
-
-
-def leaves(result, name=""):
-    """Each named array in a result."""
-    if isinstance(result, Cells):
-        result = result.to_frame()
-    elif hasattr(result, "obsm"):
-        result = result.obs.assign(x=result.obsm["spatial"][:, 0])
-    elif dataclasses.is_dataclass(result):
-        result = {f.name: getattr(result, f.name) for f in dataclasses.fields(result)}
-    if isinstance(result, Mapping | pd.DataFrame):
-        for key, value in result.items():
-            yield from leaves(value, key)
-    elif isinstance(result, tuple):
-        for value in result:
-            yield from leaves(value, name)
-    elif isinstance(result, np.ndarray | pd.Series | float | int):
-        yield name, np.asarray(result)
-
-
-def assert_alike(found, expected, tolerance=1e-7):
-    for (name, one), (_, other) in zip(leaves(found), leaves(expected), strict=True):
-        if one.dtype.kind in "fiu":
-            np.testing.assert_allclose(one, other, tolerance, tolerance, err_msg=str(name))
-        else:
-            assert pd.Series(one.ravel()).astype(str).equals(pd.Series(other.ravel()).astype(str))
 
 
 @functools.cache
@@ -220,3 +192,21 @@ def test_threads_change_nothing(threads, name):
     for n in (2, 3):
         with threads(n):
             assert_alike(METHODS[name](Kit(USUAL)), expected, tolerance=0)
+
+
+@pytest.mark.filterwarnings("ignore:Left out for having no area")
+@pytest.mark.parametrize("n", [1, 40])
+@pytest.mark.parametrize("name", sorted(set(METHODS) - SLOW))
+def test_one_image_with_no_area_spoils_nothing(name, n):
+    lone = USUAL[:n].assign(sample="w", group="p", x=1.0, y=1.0)
+    found = dict(leaves(METHODS[name](Kit(pd.concat([USUAL, lone], ignore_index=True)))))
+    assert np.isfinite(found.get("pvalue", [0])).any()
+
+
+@pytest.mark.parametrize("name", sorted(set(METHODS) - SLOW))
+def test_an_anndata_on_disk_gives_the_result_in_memory(name, tmp_path):
+    def backed(frame):
+        as_sparse_anndata(frame).write_h5ad(path := tmp_path / f"{len(frame)}.h5ad")
+        return pytest.importorskip("anndata").read_h5ad(path, backed="r")
+
+    assert_alike(METHODS[name](Kit(USUAL, backed)), METHODS[name](Kit(USUAL, as_sparse_anndata)))

@@ -16,7 +16,7 @@ def to_anndata(cells: CellsLike, markers: Any = None) -> Any:
     """An AnnData with `obsm["spatial"]`, the other columns in `obs`, and any `markers` as `X`."""
     tissue = as_cells(cells)
     names, values = ([], None) if markers is None else marker_table(cells, markers)
-    obs = tissue.to_frame().drop(columns=["x", "y", *names], errors="ignore")
+    obs = tissue.to_frame().drop(columns=[*tissue.positions, *names], errors="ignore")
     own = row_labels(cells)
     obs = (obs.set_axis(own.to_flat_index()) if own is not None and own.is_unique else obs).rename(
         index=str
@@ -29,7 +29,7 @@ def to_anndata(cells: CellsLike, markers: Any = None) -> Any:
         values,
         obs,
         pd.DataFrame(index=[str(name) for name in names]) if names else None,
-        obsm={"spatial": np.column_stack([tissue.x, tissue.y])},
+        obsm={"spatial": np.column_stack(list(tissue.positions.values()))},
     )
 
 
@@ -77,11 +77,11 @@ def annotate_neighbours(
         as_cells(adata, marks=(), typed=False, **columns),
         checks.positive("radius", radius),
     )
-    i, j = neighbour_pairs(cells.x, cells.y, cells.sample_rows, radius)
+    i, j = neighbour_pairs(cells.x, cells.y, cells.sample_rows, radius, cells.z)
     if len(cells.samples) > 1:
         j = j[order := np.argsort(i, kind="stable")]
         i = i[order]
-    distances = np.sqrt((cells.x[i] - cells.x[j]) ** 2 + (cells.y[i] - cells.y[j]) ** 2)
+    distances = np.sqrt(sum((each[i] - each[j]) ** 2 for each in cells.positions.values()))
     starts, shape = np.searchsorted(i, np.arange(len(cells) + 1)), (len(cells),) * 2
     graph = sparse.csr_matrix((distances, j, starts), shape)
     links = sparse.csr_matrix((np.ones(len(i)), graph.indices.copy(), graph.indptr.copy()), shape)

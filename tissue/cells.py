@@ -12,6 +12,7 @@ import numpy as np
 
 from . import checks
 from .arrays import Array, Floats, Ints, frozen
+from .labelled import in_order, is_numbering, is_shuffled_numbering, labels_of
 from .samples import group_rows
 from .spatial.windows import Window, WindowLike
 
@@ -51,6 +52,9 @@ class Cells:
     columns, and `truth` what a simulator planted. A sample with no entry in `patients` is a
     patient of its own. Cells from a file have its `unit` ("µm", "px" or "unknown"), and `source`
     says how it was read. The constructor takes ownership of its arrays and does not check them.
+
+    Cells in 3-D have `z`. `index` has the labels of the rows of the table that they came from,
+    unless those were 0, 1, 2… or repeated. Results for each cell carry it.
     """
 
     x: Floats
@@ -64,10 +68,14 @@ class Cells:
     truth: Mapping[str, Any] = field(default_factory=dict)
     unit: str | None = None
     source: str = ""
+    z: Floats | None = None
+    index: pd.Index | None = None
 
     def __post_init__(self) -> None:
         for array in (self.x, self.y, self.type_codes, self.sample_codes, *self.marks.values()):
             frozen(array)
+        if self.z is not None:
+            frozen(self.z)
         for name in ("windows", "patients", "marks", "truth"):
             object.__setattr__(self, name, FrozenMapping(getattr(self, name)))
 
@@ -77,6 +85,7 @@ class Cells:
         *,
         x: str = "x",
         y: str = "y",
+        z: str | bool | None = None,
         cell_type: str | None = "cell_type",
         sample: str | Sequence[str] | Literal[False] | None = None,
         patient: str | Mapping[Any, Any] | None = None,
@@ -84,23 +93,46 @@ class Cells:
     ) -> Cells:
         """Copy a table with a row for each cell. Columns that are not named become marks.
 
-        `sample` and `patient` default to columns of those names, or one such as "patient_id".
-        `sample` may be several columns, and `patient` may map samples to patients. `window` is
-        (xmin, ymin, xmax, ymax), a polygon, or a mapping with one for each sample; without it,
-        each sample's window is estimated from its cells. Cells with no type, or all of them if
-        `cell_type=None`, are "unlabelled".
+        Parameters
+        ----------
+        frame
+            The table.
+        x, y
+            The columns of the coordinates.
+        z
+            The column of a third coordinate, in the same unit; True for the one with a usual name;
+            or False to ignore it. By default, one that spans several cells is refused.
+        cell_type
+            The column of types. Cells with none, or all if this is None, are "unlabelled".
+        sample
+            The column, or columns, that name each image; or False for one image. By default it has
+            a usual name, such as "sample", "imageid" or "core", and a table is refused if another
+            column plainly parts those samples further.
+        patient
+            A column, or a mapping from samples to patients. By default it has a usual name, such
+            as "patient_id". Without one, each sample is a patient.
+        window
+            (xmin, ymin, xmax, ymax), a polygon, or a mapping with one for each sample. By default
+            each sample's is estimated from its cells.
 
-        A table with no sample column is refused if another, such as "image", parts it into pieces
-        that overlap. `sample=False` says that it is one image.
+        Returns
+        -------
+        Cells
+            In the table's order.
         """
-        from .frames import cell_fields  # keeps pandas out of pure simulation
+        from .frames import checked_cells  # keeps pandas out of pure simulation
 
-        return Cells(*cell_fields(frame, x, y, cell_type, sample, patient, window))
+        return checked_cells(Cells, frame, x, y, z, cell_type, sample, patient, window)
 
     @property
     def samples(self) -> tuple[Hashable, ...]:
         """The samples' names."""
         return tuple(self.windows)
+
+    @property
+    def positions(self) -> dict[str, Floats]:
+        """x, y and any z."""
+        return {"x": self.x, "y": self.y} | ({} if self.z is None else {"z": self.z})
 
     @property
     def window(self) -> Window:
@@ -156,9 +188,22 @@ class Cells:
             groups.setdefault(self.patients.get(sample, sample), []).append(code)
         return groups
 
+    def in_order(self, given: Any, argument: str) -> Any:
+        """A Series or table with a row for each cell, in the cells' order; all else as it is."""
+        own = labels_of(given)
+        if own is None:
+            return given
+        labelled = [i for i in (own, self.index) if i is not None and not is_numbering(i)]
+        if len(own) == len(self) and len(labelled) == 1 and is_shuffled_numbering(labelled[0]):
+            raise ValueError(
+                f"The rows of {argument} are numbered in another order than the cells' were, so "
+                "they could be matched by label or by position. Pass an array in the cells' order."
+            )
+        return in_order(given, self.index, argument, "the cells", spare=True)
+
     def subset(self, mask: ArrayLike) -> Cells:
         """The cells that a boolean mask selects. Every sample, window and type name is kept."""
-        mask = np.asarray(mask)
+        mask = np.asarray(self.in_order(mask, "mask"))
         if mask.dtype != np.bool_ or mask.shape != self.x.shape:
             raise ValueError(
                 f"mask must hold True or False for each of the {len(self):,} cells, "
@@ -179,7 +224,7 @@ class Cells:
 
     def with_marks(self, **marks: ArrayLike) -> Cells:
         """The same cells with marks added or replaced."""
-        arrays = {name: np.array(values) for name, values in marks.items()}
+        arrays = {name: np.array(self.in_order(values, name)) for name, values in marks.items()}
         for name, values in arrays.items():
             if values.shape != self.x.shape:
                 raise ValueError(
@@ -192,6 +237,7 @@ class Cells:
         """The same cells with other types, such as domains: a mark's name, or a label for each."""
         from .frames import UNLABELLED, encode
 
+        labels = self.in_order(labels, "labels")
         values = self.mark(labels, "labels") if isinstance(labels, str) else np.asarray(labels)
         if values.shape != self.x.shape:
             raise ValueError(
@@ -201,14 +247,13 @@ class Cells:
         return dataclasses.replace(self, type_codes=codes, types=types)
 
     def to_frame(self) -> pd.DataFrame:
-        """A table of x, y, cell_type, sample, any patient and the marks, in the input's order."""
+        """A table of x, y, any z, cell_type, sample, any patient and the marks, in order."""
         import pandas as pd
 
         from .frames import decode
 
         columns: dict[str, Any] = {
-            "x": self.x,
-            "y": self.y,
+            **self.positions,
             "cell_type": decode(self.type_codes, self.types),
             "sample": decode(self.sample_codes, self.samples),
         }
@@ -219,7 +264,7 @@ class Cells:
             while name in columns:  # such as an unused "x", when the positions came from "x_um"
                 name += "_mark"
             columns[name] = values
-        return pd.DataFrame(columns, copy=True)
+        return pd.DataFrame(columns, self.index, copy=True)
 
     def take(self, rows: Ints) -> Cells:
         """The cells in these rows, in this order."""
@@ -227,6 +272,8 @@ class Cells:
             self,
             x=self.x[rows],
             y=self.y[rows],
+            z=None if self.z is None else self.z[rows],
+            index=None if self.index is None else self.index[rows],
             type_codes=self.type_codes[rows],
             sample_codes=self.sample_codes[rows],
             marks={name: values[rows] for name, values in self.marks.items()},

@@ -11,6 +11,15 @@ import numpy as np
 
 from .arrays import Floats
 
+NEEDS_A_PLANE = (
+    "This needs cells in a plane, and these have a third coordinate, z. Neighbour counts, "
+    'profiles, contacts and method="labels" work in 3-D. For the rest, make each section a sample.'
+)
+
+
+class NotApplicableError(ValueError):
+    """The arguments are fine, but the data do not hold what this needs."""
+
 
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     """Return `value` as a finite float in [low, high]."""

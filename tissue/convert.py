@@ -1,37 +1,65 @@
 """Whatever a user passes as `cells`, as Cells."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import checks
 from .arrays import Floats, dense
 from .cells import Cells
+from .labelled import in_order
 
 # Cells, a DataFrame with x, y, cell_type (and sample, patient), or an AnnData.
 CellsLike: TypeAlias = Cells | Any
 
 
 def as_cells(
-    cells: CellsLike, *, marks: Sequence[str] | None = None, typed: bool = True, **columns: Any
+    cells: CellsLike,
+    *,
+    marks: Sequence[str] | None = None,
+    typed: bool = True,
+    variables: Sequence[str] = (),
+    layer: str | None = None,
+    **columns: Any,
 ) -> Cells:
-    """Accept Cells, a DataFrame, or an AnnData with `obsm["spatial"]` and `obs["cell_type"]`.
+    """Accept Cells, a DataFrame, or an AnnData.
 
-    `columns` are the keywords of `Cells.from_frame`, for other names. `marks` names the only other
-    columns or variables to take; the default is every column. Unless `typed`, types are optional.
+    Parameters
+    ----------
+    cells
+        An AnnData has its positions in ``obsm["spatial"]``, or in columns of `obs`.
+    marks
+        The only other columns or variables to take. The default is every column.
+    typed
+        Whether the cells must have types.
+    variables, layer
+        An AnnData's variables to take along with every column, and the layer that holds them. The
+        default is X, or else its only layer.
+    **columns
+        The keywords of `Cells.from_frame`, such as `z` or `sample`.
+
+    Returns
+    -------
+    Cells
+        In the input's order.
     """
+    if layer is not None and not hasattr(cells, "obsm"):
+        raise ValueError(f"layer={layer!r} needs an AnnData, not {type(cells).__name__}.")
     if isinstance(cells, Cells):
         if columns:
             raise ValueError(f"Cells have no columns to name with {checks.listing(columns)}.")
         return cells
-    from .frames import cell_fields
+    from .frames import checked_cells
 
     if hasattr(cells, "obsm"):
-        from .observations import frame_from_anndata
+        from .observations import frame_from_anndata, usual_columns
 
-        variables = [m for m in marks or () if m not in cells.obs and m in cells.var_names]
-        cells = frame_from_anndata(cells, variables)
+        asked = [m for m in marks or () if m not in cells.obs and m in cells.var_names]
+        cells = frame_from_anndata(
+            cells, [*variables, *asked], layer, [columns.get(axis) for axis in "xy"]
+        )
+        columns = usual_columns(cells) | columns
     elif not hasattr(cells, "columns"):
         raise ValueError(
             f"cells must be Cells, a DataFrame or an AnnData, not {type(cells).__name__}. "
@@ -44,7 +72,15 @@ def as_cells(
                 f" {checks.suggestion('cell_type', cells.columns)}"
             )
         columns["cell_type"] = None
-    return Cells(*cell_fields(cells, marks=marks, **columns))
+    return checked_cells(Cells, cells, marks=marks, **columns)
+
+
+def in_a_plane(cells: CellsLike, **options: Any) -> Cells:
+    """`as_cells`, for whatever would lose a third coordinate."""
+    tissue = as_cells(cells, **options)
+    if tissue.z is not None:
+        raise ValueError(checks.NEEDS_A_PLANE)
+    return tissue
 
 
 def relabelled(cells: CellsLike, labels: Any) -> Cells:
@@ -86,7 +122,9 @@ def cell_values(cells: CellsLike, given: Any, argument: str) -> Floats:
         if given in table:
             argument, given = repr(given), table[given]
         elif given in variables:
-            given = cast(Any, cells)[:, given].X
+            from .observations import named_variables
+
+            given = named_variables(cells, [given])
         else:
             checks.one_of(argument, given, [*table, *variables])
     values = checks.numbers(argument, dense(aligned(cells, given, argument)), (1, 2), missing=True)
@@ -98,18 +136,10 @@ def cell_values(cells: CellsLike, given: Any, argument: str) -> Floats:
 
 
 def aligned(cells: CellsLike, given: Any, argument: str) -> Any:
-    """A Series or table in the cells' order, where both have labelled rows; all else as it is."""
-    wanted, own = row_labels(cells), given.index if hasattr(given, "iloc") else None
-    if wanted is None or own is None or own.equals(wanted):
-        return given
-    if own.is_unique and wanted.is_unique and wanted.isin(own).all():
-        return given.reindex(wanted)
-    if np.array_equal(own, np.arange(len(own))):  # no labels of its own
-        return given
-    raise ValueError(
-        f"The rows of {argument} are labelled differently from the cells'. Reindex it, or pass an "
-        "array to match by position."
-    )
+    """A Series or table with a row for each cell, in the cells' order; all else as it is."""
+    if isinstance(cells, Cells):
+        return cells.in_order(given, argument)
+    return in_order(given, row_labels(cells), argument, "the cells", spare=True)
 
 
 def columns_of(cells: CellsLike) -> Any:
@@ -118,5 +148,5 @@ def columns_of(cells: CellsLike) -> Any:
 
 
 def row_labels(cells: CellsLike) -> Any:
-    """The index for a result with a row for each cell: a table's or an AnnData's own, or None."""
+    """The index for a result with a row for each cell: the input's own, or None."""
     return getattr(getattr(cells, "obs", cells), "index", None)

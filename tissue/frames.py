@@ -1,76 +1,128 @@
 """From a pandas table to the arrays of Cells."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from . import checks
 from .arrays import Array, Floats, Ints, rows_of
-from .headers import PATIENT, first_matching, may_name_images
-from .overlap import check_overlap
-from .samples import ONLY_SAMPLE, group_rows
-from .spatial.windows import EstimatedWindow, Window, WindowLike, as_window
+from .formats import recognise
+from .headers import matches, names_images
+from .labelled import is_numbering
+from .repeats import check_repeats
+from .samples import ONLY_PATIENT, ONLY_SAMPLE, group_rows
+from .spatial.windows import EstimatedWindow, Solid, Window, WindowLike, as_window
+from .specimens import check_specimens, patient_columns, sample_columns
+from .third_dimension import check_flat, z_column, z_columns
+
+Made = TypeVar("Made")
 
 UNLABELLED = "unlabelled"
 _FARTHEST = 1e100  # areas and their squares must stay finite
 
 
-def cell_fields(
+def checked_cells(
+    make: Callable[..., Made],
     frame: pd.DataFrame,
     x: str = "x",
     y: str = "y",
+    z: str | bool | None = None,
     cell_type: str | None = "cell_type",
     sample: str | Sequence[str] | Literal[False] | None = None,
     patient: str | Mapping[Any, Any] | None = None,
     window: WindowLike | None = None,
     *,
     marks: Sequence[str] | None = None,
-    copy: bool = True,
-    check: bool = True,
-) -> tuple[Any, ...]:
-    """The arguments of `Cells`, optionally with only some marks, or in the table's own memory."""
+) -> Made:
+    """`Cells.from_frame`, optionally with only some marks. `make` is the class."""
     if not isinstance(frame, pd.DataFrame):
         raise ValueError(f"frame must be a pandas DataFrame, not {type(frame).__name__}.")
     if not frame.columns.is_unique:
         twice = checks.listing(frame.columns[frame.columns.duplicated()])
         raise ValueError(f"The table has more than one column named {twice}. Rename or drop them.")
-    chosen, patient = (
-        sample is not None,
-        patient.to_dict() if isinstance(patient, pd.Series) else patient,
-    )
-    used = [x, y, cell_type, patient or "patient"]
+    form = recognise(list(frame))
+    positions = {"x": coordinates(frame, "x", x, True), "y": coordinates(frame, "y", y, True)}
+    third = z_column(frame, form, z)
+    if third is not None:
+        positions["z"] = coordinates(frame, "z", third, True)
+    patient = patient.to_dict() if isinstance(patient, pd.Series) else patient
+    used = [x, y, third, cell_type, patient or "patient"]
     if patient is None:
-        patient = next(iter(first_matching(PATIENT, list(frame))), None)
-    if sample is None:  # different patients' cells are never in one image
-        sample = "sample" if "sample" in frame else patient if isinstance(patient, str) else ()
-    parts = [] if sample is False else checks.several(sample)
+        patient = next(iter(patient_columns(frame, form)), None)
+    people = [patient] if isinstance(patient, str) else []
+    for name in people:
+        checks.one_of("patient", name, frame.columns)
+    if sample is None:
+        parts = sample_columns(frame, form, positions, people)
+    else:
+        parts = [] if sample is False else checks.several(sample)
+    others = [name for name in frame.columns if name not in used and [name] != parts]
+    explained = [name for name in marks or () if not names_images(name)]
+    kept = others if marks is None else marks
+    fields = cell_fields(frame, positions, cell_type, parts, patient, window, kept, copy=True)
+    if patient is None and form.file_is_patient and sample is None:
+        fields["patients"] = dict.fromkeys(fields["windows"], ONLY_PATIENT)
+    if frame.index.is_unique and not is_numbering(frame.index):
+        fields["index"] = frame.index
+    cells = make(**fields)
+    # A column that a statistic asks for by name, such as its zones, is explained.
+    unused = [name for name in others if name not in (*parts, *explained)]
+    check_cells(cells, frame, unused, parts, sample, z)
+    return cells
 
-    xs, ys = coordinates(frame, "x", x, copy), coordinates(frame, "y", y, copy)
+
+def check_cells(
+    cells: Any, table: pd.DataFrame, unused: list[str], parts: list[str], sample: Any, z: Any
+) -> None:
+    """Refuse Cells that the `unused` columns of their table show to be misread.
+
+    `parts` named their samples, and `sample` and `z` are the caller's keywords.
+    """
+    form = recognise(list(table))
+    for name in z_columns(table, form) if z is None else ():
+        check_flat(cells, name, table[name].to_numpy(float, na_value=np.nan), parts)
+    suspects = [name for name in unused if z is not False or not matches(form.z, name)]
+    if suspects and sample is not False:
+        check_specimens(cells, table, suspects, form, parts, chosen=sample is not None)
+    check_repeats(cells, table)
+
+
+def cell_fields(
+    frame: pd.DataFrame,
+    positions: dict[str, Floats],
+    cell_type: str | None,
+    sample: list[str],
+    patient: str | Mapping[Any, Any] | None,
+    window: WindowLike | None,
+    marks: Sequence[str],
+    copy: bool,
+) -> dict[str, Any]:
+    """The arguments of `Cells`, from columns whose roles are settled."""
     zeros = np.zeros(len(frame), np.int64)
     type_codes, types = (
         (zeros, (UNLABELLED,))
         if cell_type is None
         else encode(_column(frame, "cell_type", cell_type), missing=UNLABELLED)
     )
-    sample_codes, samples = _samples(frame, parts) if parts else (zeros, (ONLY_SAMPLE,))
+    sample_codes, samples = _samples(frame, sample) if sample else (zeros, (ONLY_SAMPLE,))
     rows = dict(zip(samples, group_rows(sample_codes, len(samples)), strict=True))
-    others = [name for name in frame.columns if name not in used and [name] != parts]
-    fields = (
-        xs,
-        ys,
-        type_codes,
-        types,
-        sample_codes,
-        _windows(window, xs, ys, rows),
-        _patients(frame, patient, rows),
-        {str(name): _mark(frame, name, copy) for name in (others if marks is None else marks)},
-    )
-    if check and sample is not False and (suspects := list(filter(may_name_images, others))):
-        check_overlap(xs, ys, list(rows.values()), frame[suspects], parts, chosen)
-    return fields
+    if "z" not in positions:
+        windows = _windows(window, positions["x"], positions["y"], rows)
+    elif window is None:
+        windows = dict.fromkeys(rows, Solid())
+    else:
+        raise ValueError("A window lies in a plane, so cells with z take none.")
+    return positions | {
+        "type_codes": type_codes,
+        "types": types,
+        "sample_codes": sample_codes,
+        "windows": windows,
+        "patients": _patients(frame, patient, rows),
+        "marks": {str(name): _mark(frame, name, copy) for name in marks},
+    }
 
 
 def _samples(frame: pd.DataFrame, columns: list[str]) -> tuple[Ints, tuple[Hashable, ...]]:

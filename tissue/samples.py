@@ -5,6 +5,7 @@ import numpy as np
 from .arrays import Ints
 
 ONLY_SAMPLE = "image"
+ONLY_PATIENT = "patient"
 
 
 def group_rows(codes: Ints, n_groups: int) -> list[Ints]:

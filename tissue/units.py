@@ -2,10 +2,12 @@
 
 import warnings
 
+import numpy as np
+
 from . import checks
 from .cells import Cells
+from .headers import MICRONS, PIXELS, UNKNOWN
 
-MICRONS, PIXELS, UNKNOWN = "µm", "px", "unknown"
 _SPACING_IN_MICRONS = (1, 200)
 _MOST_SPACINGS = 30
 _FEWEST_TO_JUDGE = 50
@@ -23,6 +25,11 @@ def typical_spacing(cells: Cells) -> float:
     from .spatial.spacing import cell_spacing, index_by_spacing  # readers need no compiler
 
     rows = max(cells.sample_rows, key=len)
+    if cells.z is not None:  # their shadows lie closer than they do
+        from scipy.spatial import KDTree
+
+        points = np.column_stack(list(cells.positions.values()))[rows]
+        return float(np.median(KDTree(points).query(points[:: 1 + len(rows) // 256], [2])[0]))
     return cell_spacing(index_by_spacing(cells.x[rows], cells.y[rows]))
 
 

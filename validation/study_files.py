@@ -13,7 +13,7 @@ from typing import Any
 
 from .. import methods, simulate
 from ..tissue import checks
-from ..tissue.convert import CellsLike, as_cells
+from ..tissue.convert import CellsLike, in_a_plane
 from ..tissue.units import Microns, checked_radius
 from .outcomes import table_row
 from .power import PowerPlan
@@ -90,7 +90,7 @@ def pilot_plan(
 
     `radius` is 20 µm by default, provided that the cells' spacing could be in µm.
     """
-    pilot = dataclasses.replace(as_cells(pilot), marks={})  # workers are sent a copy
+    pilot = dataclasses.replace(in_a_plane(pilot), marks={})  # workers are sent a copy
     unit = "µm" if radius is None else "units"
     # A pilot may list only a few sparse types.
     radius = checked_radius(_PILOT_RADIUS if radius is None else radius, pilot, 0.05)

@@ -1,5 +1,6 @@
 """Comparing two groups of patients on one number a patient."""
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,7 +10,7 @@ import pandas as pd
 
 from ...tissue import checks
 from ...tissue.arrays import Bools, Floats
-from ...tissue.frames import encode_with_gaps
+from ...tissue.groups import as_groups
 from ..inference.effects import Estimates
 from ..inference.multiplicity import benjamini_hochberg
 from ..inference.options import Alternative, check_options
@@ -31,7 +32,8 @@ def compare_groups(
 
     `effects`, `groups` and `covariates` are indexed by patient. Rows of one patient, such as
     their images, are averaged. `contrast` names two groups, and `estimate` is the first's mean
-    less the second's, adjusted for the covariates; by default the groups are in sorted order.
+    less the second's, adjusted for the covariates; by default the groups are in the order of
+    their declared categories, or else sorted.
 
     The groups may differ in variance. "welch" is Welch's t-test or, with covariates, least squares
     with HC2 errors. Skewed effects in a few patients make that liberal, so the default takes the
@@ -106,14 +108,17 @@ class Design:
         contrast: Sequence[Hashable] | None,
     ) -> "Design":
         """Match groups and covariates to patients by name."""
-        labels = by_patient_name("groups", pd.Series(groups), patients).iloc[:, 0]
-        found = list(encode_with_gaps(labels)[1])
+        labels = by_patient_name("groups", as_groups(pd.Series(groups), "groups"), patients)
+        labels = labels.iloc[:, 0].cat.remove_unused_categories()
+        found = list(labels.cat.categories)
         names = found if contrast is None else list(contrast)
         if len(set(names)) != 2 or len(names) != 2:
             raise ValueError(f"Name two of the groups {checks.listing(found)} with contrast=.")
         for name in names:
             checks.one_of("contrast", name, found)
         included = labels.isin(names).to_numpy()
+        if len(gaps := labels.index[labels.isna()]):
+            warnings.warn(f"Left out for having no group: {checks.listing(gaps)}.", stacklevel=3)
         columns = [labels.isin(names[:1]).to_numpy(float), np.ones(len(patients))]
         if covariates is not None:
             table = by_patient_name("covariates", covariates, patients)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...tissue import checks
 from ...tissue.arrays import Array, Ints
 from ...tissue.cells import Cells
 from ..inference.findings import Assessment, Findings, in_blocks
@@ -29,7 +30,7 @@ _DRAWS_AT_ONCE = 1 << 24  # over all the tests in a block, which bounds memory
 def all_pairs(n_types: int) -> tuple[Ints, Ints]:
     """The codes of every ordered pair, in the table's order."""
     if n_types > MAX_TYPES:
-        raise ValueError(
+        raise checks.NotApplicableError(
             f"cells has {n_types:,} types, and a table of all pairs takes at most {MAX_TYPES}. "
             "Check that cell_type is not a column of ids or measurements."
         )

@@ -19,6 +19,7 @@ from ..nulls.pieces import Piece
 from ..nulls.shift_frames import ShiftFrame
 from .area import with_area_points
 from .contrasts import Contrast, Measured, contrast
+from .few_cells import are_few, counted_tails
 from .fields import TAPERED, Influence, measure_fields
 from .pair_counts import PairCounts, count_pairs
 from .self_pairs import area_cumulants, label_cumulants, self_evidence
@@ -156,6 +157,11 @@ class Folds:
             else:
                 cumulants = label_cumulants(self.pieces, self.radius, a, self.reference)
             evidence = self_evidence(self.pieces, cumulants, found, options)
+            one_image = len({piece.sample for piece in self.pieces}) == 1
+            if one_image and self.reference.all() and are_few(self.pieces):
+                counted = counted_tails(self.pieces, a, a, self.radius)[..., None]
+                tails = np.where(np.isnan(evidence.tails), np.nan, counted)
+                evidence = dataclasses.replace(evidence, tails=tails)
         return Assessment(evidence, effect, self.pieces, n_cells, self.reasons(a, b))
 
     def reasons(self, a: Ints, b: Ints) -> Array:

@@ -9,15 +9,21 @@ from ..inference.findings import Assessment
 from ..inference.options import Options
 from ..inference.resampling import Evidence
 from ..nulls.pieces import Piece
+from .few_cells import are_few, counted_tails
 from .folds import pair_reasons
 from .nearest_count import nearest_counts
 from .pair_counts import PairCounts
 from .torus_count import torus_counts
 
 
-def under_labels(pieces: list[Piece], counts: PairCounts, a: Ints, b: Ints) -> Assessment:
+def under_labels(
+    pieces: list[Piece], counts: PairCounts, a: Ints, b: Ints, radius: float
+) -> Assessment:
     """Pair counts against their exact moments under random labels."""
-    tails = cumulant_tails(counts.cumulants(a, b).sum(axis=1))
+    if are_few(pieces):
+        tails = counted_tails(pieces, a, b, radius)
+    else:
+        tails = cumulant_tails(counts.cumulants(a, b).sum(axis=1))
     evidence = Evidence(counts.z()[a, b][:, None, None], tails[..., None])
     moments = (counts.observed, counts.expected, counts.variance)
     effect = Effect.over_expected(*(each[:, a, b].sum(axis=0) for each in moments))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...tissue.arrays import Floats, Ints
 from ...tissue.compiled import kernel, over_threads
-from ...tissue.spatial.neighbours import PointIndex, find_neighbours
+from ...tissue.spatial.neighbours import PointIndex, find_around
 from ..nulls.pieces import Piece
 
 # The chance that two of a cell's neighbours are neighbours too.
@@ -84,7 +84,7 @@ def _count(
     counts, forks = np.zeros((n_types, n_types), np.int64), 0
     found = np.empty(len(codes) + 1, np.int64)
     for i in range(start, stop):
-        n_found = find_neighbours(index, index.x[i], index.y[i], radius, found)
+        n_found = find_around(index, i, radius, found)
         row = counts[codes[i]]
         for k in range(n_found):
             row[np.uint64(codes[np.uint64(found[k])])] += 1

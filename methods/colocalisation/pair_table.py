@@ -69,7 +69,7 @@ def colocalisation(
     options = Options(method, alternative, n_resamples, rng, about, fdr, min_effect, METHODS)
     radius = checks.positive("radius", radius)
     check_fold_only(method, reference=reference)
-    cells, pieces = prepare(cells, radius, within)
+    cells, pieces = prepare(cells, radius, within, solid=method == "labels")
     options = options.settled(cells)
     all_pairs(len(cells.types))  # refuses too many types before any work
     settings = options.settings(radius=radius, within=as_setting(within), fdr=fdr)
@@ -100,7 +100,7 @@ def _under_other_nulls(
     a, b = all_pairs(pieces[0].n_types)
     found = Findings.blank(len(a))
     by_labels = (a == b) | (options.method == "labels")
-    assessed = under_labels(pieces, counts, a[by_labels], b[by_labels])
+    assessed = under_labels(pieces, counts, a[by_labels], b[by_labels], radius)
     found.fill(np.flatnonzero(by_labels), assessed.findings(options))
     if len(rows := np.flatnonzero(~by_labels)):
         assessed = resampled(pieces, counts, a[rows], b[rows], radius, options)

@@ -113,7 +113,7 @@ def colocalisation_test(
             "adjust takes the names of marks. Add the values to the cells as a column."
         )
     covariates = [cell_values(cells, name, "adjust") for name in names]
-    cells, pieces = prepare(cells, radius, within)
+    cells, pieces = prepare(cells, radius, within, solid=method == "labels")
     options = options.settled(cells)
     is_a = chosen_types(cells, a, "a")
     is_b = chosen_types(cells, b, "b")
@@ -137,7 +137,7 @@ def colocalisation_test(
                 folds, *pair, checks.numbers("adjust", np.transpose(covariates), (2,)), options
             )
     elif same or method == "labels":
-        assessed = under_labels(pieces, count_pairs(pieces, radius), *pair)
+        assessed = under_labels(pieces, count_pairs(pieces, radius), *pair, radius)
     else:
         assessed = resampled(pieces, count_pairs(pieces, radius), *pair, radius, options)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...tissue.arrays import Bools
 from ...tissue.cells import Cells
-from ...tissue.units import MICRONS, PIXELS
+from ...tissue.headers import MICRONS, PIXELS
 from ..inference.findings import FOLD, FOLDS
 
 _NULLS = {

@@ -11,6 +11,7 @@ from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.compiled import without_openmp
 from ...tissue.extras import import_extra
+from ...tissue.labelled import matched
 from .clustering import Landmarks, by_size
 from .valleys import adopt_strays, join_unparted
 
@@ -131,6 +132,7 @@ def rank_markers(markers: Any, labels: Any) -> pd.DataFrame:
     It is (m₁ − m₂) / √(N s₁² / n₁ + N s₂² / n₂). There are no p-values: the clusters were chosen
     to differ in these very markers, so a test would reject even on noise.
     """
+    markers, labels = matched(markers=markers, labels=labels)
     table = pd.DataFrame(markers)
     values = pd.DataFrame(checks.numbers("markers", table, (2,)), columns=table.columns)
     if len(labels) != len(values):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ...tissue import checks
 from ...tissue.arrays import Floats, Ints
 from ...tissue.compiled import without_openmp
 from ...tissue.extras import import_extra
@@ -93,7 +94,9 @@ def k_means(landmarks: Landmarks, k: int, rng: np.random.Generator) -> Ints:
     features = landmarks.features
     distinct = 1 + np.count_nonzero(np.diff(features, axis=0).any(axis=1))  # they are sorted
     if distinct < k:
-        raise ValueError(f"{k} clusters need as many distinct cells, and there are {distinct}.")
+        raise checks.NotApplicableError(
+            f"{k} clusters need as many distinct cells, and there are {distinct}."
+        )
     with without_openmp():
         model = KMeans(k, n_init=5, random_state=int(rng.integers(1 << 31))).fit(features)
         return np.asarray(model.predict(landmarks.rows))

@@ -29,7 +29,7 @@ def contacts(
     """
     cells = relabelled(cells, labels)
     radius = checked_length("radius", radius, cells)
-    cells, pieces = prepare(cells, radius)
+    cells, pieces = prepare(cells, radius, solid=True)
     (a, b), counts = all_pairs(len(cells.types)), count_pairs(pieces, radius)
     times = np.where(a == b, 2, 1)
     observed = counts.observed.sum(axis=0).ravel() // times

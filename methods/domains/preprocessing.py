@@ -9,6 +9,7 @@ from scipy import sparse
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints
 from ...tissue.frames import encode
+from ...tissue.labelled import matched
 
 _CLIP = 3.0
 
@@ -35,6 +36,7 @@ def combat(values: ArrayLike, batch: Any, *, keep: Any = None) -> Floats:
     This is ComBat, of Johnson, Li and Rabinovic (2007). Differences between the labels in `keep`,
     such as cell types, are kept even where batches hold them in different proportions.
     """
+    values, batch, keep = matched(values=values, batch=batch, keep=keep)
     matrix = checks.numbers("values", values, (2,)).copy()
     checks.whole("The number of rows", len(matrix))
     batches, kept = (None if v is None else encode(np.asarray(v))[0] for v in (batch, keep))

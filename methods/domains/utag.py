@@ -107,7 +107,9 @@ def utag_domains(
     )
     values = preprocess(checks.numbers("markers", values, (2,)), log, batches, cells.type_codes)
     if not values.any():
-        raise ValueError("markers do not vary between cells, so they hold no domains.")
+        raise checks.NotApplicableError(
+            "markers do not vary between cells, so they hold no domains."
+        )
     passed = np.zeros(values.shape)
     for piece in pieces:
         pass_messages(piece, values, radius, aggregate == "mean", passed)

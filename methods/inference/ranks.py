@@ -10,6 +10,7 @@ from scipy import special
 from ...tissue import checks
 from ...tissue.arrays import Bools, Floats, Ints
 from ...tissue.compiled import kernel, over_threads
+from ...tissue.labelled import matched
 from .resampling import SMALLEST_PVALUE
 
 _SORTED_AT_ONCE = 1 << 15  # keeps a sort's scratch space in cache
@@ -38,6 +39,7 @@ def spearman(x: ArrayLike, y: ArrayLike) -> Correlations:
     >>> spearman([1, 2, 3, 4], [[1, 9], [4, 7], [9, 8], [16, 1]]).statistic.round(2).tolist()
     [1.0, -0.8]
     """
+    x, y = matched(x=x, y=y)
     left, right = (checks.numbers(n, v, (1, 2), missing=True) for n, v in (("x", x), ("y", y)))
     if len(left) != len(right):
         raise ValueError(f"x and y need the same rows, but have {len(left)} and {len(right)}.")

@@ -87,7 +87,7 @@ def spatial_test(
     if not isinstance(null, Null):
         checks.one_of("null", null, _NULLS)
         null = _NULLS[null]
-    cells, pieces = prepare(as_cells(cells, typed=False), None)
+    cells, pieces = prepare(as_cells(cells, typed=False), None, windowed=True)
     options = options.settled(cells)
     drawn = null.for_images() if isinstance(null, Shifts) and options.about == "images" else null
     # A patient's images share a seed, so that a repeated image adds no evidence.

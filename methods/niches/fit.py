@@ -125,7 +125,7 @@ def fit_niches(
 def site_archetypes(densities: Floats, k: int, rng: np.random.Generator) -> Archetypes:
     """Niches from a matrix of sites × types."""
     if len(densities) < k or not (densities != densities[0]).any():
-        raise ValueError(
+        raise checks.NotApplicableError(
             f"k={k} needs at least as many sites, which must differ; there are {len(densities)}. "
             "Check that radius is in the unit of the coordinates."
         )

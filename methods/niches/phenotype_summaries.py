@@ -9,6 +9,7 @@ import pandas as pd
 from ...tissue import checks
 from ...tissue.arrays import Seed
 from ...tissue.compiled import without_openmp
+from ...tissue.labelled import matched
 from .fit import Niches
 from .interfaces import BETWEEN, interface_weights
 
@@ -76,6 +77,7 @@ def phenotype_clusters(
     """
     from sklearn import cluster, linear_model, metrics, model_selection, preprocessing
 
+    markers, weights = matched(markers=markers, weights=weights)
     names, index = pd.DataFrame(weights).columns, pd.DataFrame(markers).index
     scores = checks.numbers("markers", markers, (2,))
     targets = checks.numbers("weights", weights, (2,))

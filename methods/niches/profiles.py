@@ -15,7 +15,7 @@ from ...tissue.convert import CellsLike, as_cells, row_labels
 from ...tissue.frames import decode
 from ...tissue.samples import group_rows
 from ...tissue.spatial.densities import kernel_sums
-from ...tissue.spatial.neighbours import PointIndex, count_neighbours, find_neighbours, index_points
+from ...tissue.spatial.neighbours import PointIndex, count_neighbours, find_around, index_points
 from ...tissue.units import Microns, checked_length
 from ..colocalisation.all_pairs import all_pairs
 from ..nulls.pieces import Piece, prepare
@@ -42,7 +42,7 @@ def neighbourhood_profiles(
     if (radius is None) == (n_neighbours is None):
         raise ValueError("Give one of radius and n_neighbours.")
     reach = None if radius is None else checks.positive("radius", radius)
-    tissue, pieces = prepare(cells, reach)
+    tissue, pieces = prepare(cells, reach, solid=True)
     values = np.zeros((len(tissue), len(tissue.types)))
     for piece in pieces:
         if reach is None:
@@ -67,13 +67,15 @@ def neighbour_counts(
     """For each `a` cell, zeros included, the other `b` cells within `radius` (75 µm by default)."""
     tissue = as_cells(cells, marks=())
     radius = checked_length("radius", radius, tissue)
-    tissue, pieces = prepare(tissue, radius, types={"a": a, "b": b})
+    tissue, pieces = prepare(tissue, radius, types={"a": a, "b": b}, solid=True)
     code_a, code_b = tissue.type_code(a, "a"), tissue.type_code(b, "b")
     counts = np.zeros(len(tissue), np.int64)
     for piece in pieces:
         is_a, is_b = piece.type_codes == code_a, piece.type_codes == code_b
-        index = index_points(piece.x[is_b], piece.y[is_b], radius)
-        counts[piece.rows[is_a]] = count_neighbours(index, piece.x[is_a], piece.y[is_a], radius)
+        centres, counted = piece.points[is_a].T, piece.points[is_b].T
+        index = index_points(counted[0], counted[1], radius, *counted[2:])
+        found = count_neighbours(index, centres[0], centres[1], radius, *centres[2:])
+        counts[piece.rows[is_a]] = found
     return pd.Series(counts - (code_a == code_b), row_labels(cells), name=b)[tissue.is_type(a)]
 
 
@@ -82,14 +84,14 @@ def nearest_distances(cells: CellsLike) -> pd.DataFrame:
 
     It is taken over the `n_cells` of `a` whose sample has such a `b`.
     """
-    tissue, pieces = prepare(cells, None)
+    tissue, pieces = prepare(cells, None, solid=True)
     a, b = all_pairs(len(tissue.types))
     by_type = group_rows(tissue.type_codes, len(tissue.types))
 
     def towards(code: int) -> list[tuple[float, int]]:
         distances = np.full(len(tissue), np.inf)
         for piece in pieces:
-            points, own = np.column_stack([piece.x, piece.y]), piece.type_codes == code
+            points, own = piece.points, piece.type_codes == code
             tree = KDTree(points[own], balanced_tree=False)
             distances[piece.rows] = tree.query(points)[0]
             distances[piece.rows[own]] = tree.query(points[own], [2])[0][:, 0]
@@ -147,12 +149,12 @@ def _tally(
 ) -> None:
     found = np.empty(len(codes) + 1, np.int64)
     for i in range(start, stop):
-        for k in range(find_neighbours(index, index.x[i], index.y[i], radius, found)):
+        for k in range(find_around(index, i, radius, found)):
             values[rows[i], codes[found[k]]] += found[k] != i
 
 
 def _add_nearest(piece: Piece, k: int, values: Floats) -> None:
-    points, k = np.column_stack([piece.x, piece.y]), min(k, len(piece.x) - 1)
+    points, k = piece.points, min(k, len(piece.x) - 1)
     tree, block = KDTree(points), _QUERIES_AT_ONCE // (k + 1)
     for start in range(0, len(points) if k else 0, block):
         found = tree.query(points[start : start + block], k + 1)[1]

@@ -12,11 +12,11 @@ import shapely
 from ...tissue import checks
 from ...tissue.arrays import Bools, Floats, Ints, Seed
 from ...tissue.cells import Cells
-from ...tissue.convert import CellsLike, as_cells
+from ...tissue.convert import CellsLike, in_a_plane
 from ...tissue.frames import decode
 from ...tissue.samples import group_rows
 from ...tissue.spatial.densities import PUBLISHED_CUT, kernel_mass, kernel_sums
-from ...tissue.spatial.windows import EstimatedWindow, Window
+from ...tissue.spatial.windows import Window
 from ...tissue.units import Microns, checked_length
 from ..inference.options import Method
 from ..simplex.components import Components
@@ -58,7 +58,7 @@ def site_densities(
     keeps two radii clear of the window's bounding box: a cell nearer than that gets NaN.
     """
     checks.one_of("method", method, ("calibrated", "published"))
-    cells = as_cells(cells, marks=())
+    cells = in_a_plane(cells, marks=())
     radius = checked_length("radius", radius, cells)
     if len(cells) == 0:
         raise ValueError("cells is empty. Check the filter or the file that it came from.")
@@ -81,8 +81,8 @@ def site_densities(
         if len(own) == 0:
             continue
         points = cells.x[rows], cells.y[rows], cells.type_codes[rows], len(cells.types)
-        if len(rows) < 2 and isinstance(window, EstimatedWindow):
-            sums = np.full((len(own), len(cells.types)), np.nan)  # one cell has no density
+        if not window.is_known:
+            sums = np.full((len(own), len(cells.types)), np.nan)  # one position has no density
         elif method == "published":
             sums = kernel_sums(*points, x[own], y[own], radius, PUBLISHED_CUT)
             sums[at_cells & ~_clear_of_edge(window, x[own], y[own], margin)] = np.nan
@@ -110,7 +110,7 @@ def scan_radii(
     rng: Seed = None,
 ) -> pd.DataFrame:
     """The share of the sites' variance in their first components (columns), at each radius."""
-    cells, radii = as_cells(cells, marks=()), list(radii)
+    cells, radii = in_a_plane(cells, marks=()), list(radii)
     seed = int(np.random.default_rng(rng).integers(1 << 62))  # the same sites for every radius
     rows = []
     for radius in radii:
@@ -126,7 +126,8 @@ def scan_radii(
 def _site_counts(
     cells: Cells, sites: Any, intensity: float | None, radius: float, method: str
 ) -> Ints:
-    filled = np.array([len(rows) > 1 for rows in cells.sample_rows])
+    images = zip(cells.sample_rows, cells.windows.values(), strict=True)
+    filled = np.array([len(rows) > 1 and window.is_known for rows, window in images])
     if sites is not None or (intensity is None and method == "published"):
         wanted = filled * float(checks.whole("sites", _PUBLISHED_SITES if sites is None else sites))
     else:
@@ -139,7 +140,7 @@ def _site_counts(
         elif filled.any():
             wanted *= np.clip(wanted.sum(), _FEWEST_SITES, _MOST_SITES) / wanted.sum()
     if not 0 < wanted.sum() <= MAX_SITES:
-        raise ValueError(
+        raise checks.NotApplicableError(
             f"This gives {wanted.sum():.3g} sites, and there must be between 1 and {MAX_SITES:,}. "
             "Check that samples have cells, and that radius is in the unit of the coordinates."
         )

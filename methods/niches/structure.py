@@ -21,7 +21,7 @@ from ...tissue import checks
 from ...tissue.arrays import Floats, Ints, Seed
 from ...tissue.cells import Cells
 from ...tissue.compiled import kernel, over_threads
-from ...tissue.convert import CellsLike, as_cells
+from ...tissue.convert import CellsLike, in_a_plane
 from ...tissue.spatial.coverage import coverage
 from ...tissue.spatial.mask import Raster
 from ...tissue.spatial.windows import Outline
@@ -106,7 +106,7 @@ def niche_test(
     """
     options = Options("calibrated", "greater", n_resamples, rng, about)
     checks.whole("k", k, 2, MAX_CORNERS)
-    cells = as_cells(cells, marks=())
+    cells = in_a_plane(cells, marks=())
     radius = checked_length("radius", radius, cells)
     cells, pieces = prepare(cells, _PAIR_REACH * radius)
     options = options.settled(cells)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...tissue.arrays import Bools, Floats, Ints
 from ...tissue.cells import Cells
-from ...tissue.convert import CellsLike, aligned, as_cells
+from ...tissue.convert import CellsLike, aligned, as_cells, in_a_plane
 from ...tissue.samples import group_rows
 from ...tissue.spatial.neighbours import PointIndex, check_work, index_points
 from ...tissue.spatial.spacing import cell_spacing, index_by_spacing
@@ -39,6 +39,11 @@ class Piece:
     @property
     def y(self) -> Floats:
         return self.index.y
+
+    @property
+    def points(self) -> Floats:
+        """A row of two or three coordinates for each cell."""
+        return np.column_stack([self.x, self.y, self.index.z][: 3 if len(self.index.z) else 2])
 
     @property
     def groups(self) -> Ints:
@@ -71,14 +76,18 @@ def prepare(
     marks: Sequence[str] = (),
     types: Mapping[str, Hashable] | None = None,
     typed: bool = True,
+    solid: bool = False,
+    windowed: bool = False,
 ) -> tuple[Cells, list[Piece]]:
     """Split cells into pieces, indexed for a radius if the statistic has one.
 
-    `types` maps arguments' names to the only types that the pieces need to hold.
+    `types` maps arguments' names to the only types that the pieces need to hold. Cells in 3-D are
+    refused unless the statistic can be `solid`. If it is `windowed`, images with no area have no
+    piece.
     """
     within = aligned(cells, within, "within")
     marks = [*marks, within] if isinstance(within, str) else marks
-    cells = as_cells(cells, marks=marks, typed=typed)
+    cells = (as_cells if solid else in_a_plane)(cells, marks=marks, typed=typed)
     if len(cells) == 0:
         raise ValueError("cells is empty. Check the filter or the file that it came from.")
     niches = None if within is None else region_labels(cells, within, "within")[0]
@@ -93,6 +102,8 @@ def prepare(
     for patient, samples in enumerate(cells.samples_by_patient.values()):
         for sample in samples:
             groups, window = [cells.sample_rows[sample]], windows[sample]
+            if windowed and not window.is_known and any(each.is_known for each in windows):
+                continue
             box = window.bounds if isinstance(window, Rectangle) and niches is None else None
             if types is not None:
                 groups = [groups[0][wanted[cells.type_codes[groups[0]]]]]
@@ -105,6 +116,8 @@ def prepare(
                 index = index_points(x, y, float(radius)) if radius else index_by_spacing(x, y)
                 check_work(index, float(radius or 0))
                 rows = rows[index.order]
+                if cells.z is not None:
+                    index = index._replace(z=cells.z[rows])
                 codes = cells.type_codes[rows]
                 pieces.append(Piece(index, rows, codes, len(cells.types), sample, patient, box))
     return cells, pieces

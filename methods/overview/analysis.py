@@ -1,7 +1,8 @@
 """`analyse`: every method that a cohort's columns allow."""
 
 import itertools
-from collections.abc import Callable, Hashable, Sequence
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +11,9 @@ import pandas as pd
 
 from ...tissue import checks
 from ...tissue.cells import Cells
-from ...tissue.convert import CellsLike, as_cells, columns_of
+from ...tissue.convert import CellsLike, in_a_plane
 from ...tissue.frames import UNLABELLED
+from ...tissue.observations import has_values
 from ...tissue.units import Microns, checked_radius
 from ..cohorts.colocalisation import compare_colocalisation
 from ..cohorts.groups import compare_groups
@@ -25,19 +27,21 @@ from ..pair_correlation.curves import Curve
 from ..pair_correlation.pcf import cross_pcf
 from ..simplex.t_ratio import MAX_CORNERS
 from ..survival.screen import patient_densities, survival_screen
-from .columns import MOST_MARKERS, Columns, find_columns
+from .columns import MOST_MARKERS, TOO_MANY_MARKERS, Columns, find_columns, with_numbers
 
 RADIUS = Microns(20)
 SITE_RADII = 1.25  # a site's radius, in neighbours' radii
 _CURVES = 6
 _FEWEST_FOR_A_CURVE = 50
+_MOST_PARTIAL = 0.1  # of the patients, with a time or an event but not both
 
 
 @dataclass(eq=False, repr=False)
 class Analysis:
     """`tables` are tidy results by name, and `skipped` has the reason for each step not taken.
 
-    `per_cell` has the niche weights and domains, in the input's order.
+    `per_cell` has the niche weights and domains, in the input's order. `left_out` has the names
+    of the images, patients, markers and columns that were not used, under each reason.
     """
 
     cells: Cells
@@ -49,12 +53,18 @@ class Analysis:
     per_cell: pd.DataFrame
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, list[Hashable]] = field(default_factory=dict)
     niches: Niches | None = None
     niche_test: NicheTestResult | None = None
     curves: dict[tuple[Hashable, Hashable], Curve] = field(default_factory=dict)
     domains: Domains | None = None
     domain_markers: list[str] = field(default_factory=list)
     features: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def leave_out(self, reason: str, names: Iterable[Hashable]) -> None:
+        """Record what was not used, if anything."""
+        if listed := list(names):
+            self.left_out[reason] = listed
 
 
 def analyse(
@@ -66,20 +76,41 @@ def analyse(
     markers: Sequence[str] | None = None,
     groups: Sequence[str] | None = None,
     survival: Sequence[str] | None = None,
+    layer: str | None = None,
     seed: int = 0,
     on_step: Callable[[str], object] | None = None,
 ) -> Analysis:
     """Niches, phenotypes, colocalisation, pair correlation, domains, groups and survival.
 
-    `markers`, `groups` and `survival` (time, then event) name columns. By default, markers are
-    the numbers that vary between cells, less ids and shapes; groups are the patients' columns with
-    two to four values; and survival is found by its usual names. `on_step` is told of each step.
+    Parameters
+    ----------
+    cells
+        Cells, a DataFrame or an AnnData.
+    radius
+        Cells at most this far apart are neighbours; 20 µm by default.
+    n_niches, n_domains
+        How many of each to find.
+    markers
+        Columns or variables. By default, the numbers that vary between cells, less ids, shapes,
+        positions and controls, if there are at most 200.
+    groups
+        Columns. By default, those with one value a patient, and two to four in all.
+    survival
+        The columns of time and event. By default, those with usual names.
+    layer
+        The AnnData's layer that holds the variables. The default is X, or else its only layer.
+    seed
+        The same seed gives the same results.
+    on_step
+        It is called with the name of each step.
+
+    Returns
+    -------
+    Analysis
+        The tables, the steps that did not apply, and all that was left out.
     """
-    named = None
-    if hasattr(cells, "var_names"):
-        few = len(cells.var_names) <= MOST_MARKERS
-        named = [*columns_of(cells), *(markers or (cells.var_names if few else ()))]
-    tissue = as_cells(cells, marks=named, typed=False)
+    variables, unread = _variables(cells, markers)
+    tissue = with_numbers(in_a_plane(cells, typed=False, variables=variables, layer=layer))
     radius = checked_radius(radius, tissue, fewest_spacings=0.3)
     result = Analysis(
         tissue,
@@ -90,19 +121,31 @@ def analyse(
         checks.whole("seed", seed, 0),
         tissue.to_frame()[["sample", "x", "y", "cell_type"]],
     )
+    for reason, names in result.columns.unused.items():
+        result.leave_out(reason, names)
+    result.leave_out(TOO_MANY_MARKERS if markers is None else "Variables not named", unread)
     for name, step in STEPS.items():
         if on_step is not None:
             on_step(name)
         try:
-            step(result)
-        except ValueError as reason:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Left out for")  # `left_out` has them
+                step(result)
+        except checks.NotApplicableError as reason:
             result.skipped[name] = str(reason)
     return result
 
 
+def _variables(cells: Any, markers: Sequence[str] | None) -> tuple[list[str], list[str]]:
+    """An AnnData's variables that are to be read, and the rest."""
+    names = list(cells.var_names) if hasattr(cells, "obsm") and has_values(cells) else []
+    wanted = set(markers or (names if len(names) <= MOST_MARKERS else ()))
+    return [n for n in names if n in wanted], [n for n in names if n not in wanted]
+
+
 def _need(condition: object, reason: str) -> None:
     if not condition:
-        raise ValueError(reason)
+        raise checks.NotApplicableError(reason)
 
 
 def _need_types(cells: Cells) -> None:
@@ -116,6 +159,10 @@ def _samples(result: Analysis) -> None:
     table.insert(0, "patient", [cells.patients.get(name, name) for name in table["sample"]])
     result.tables["samples"] = table
     result.features = patient_densities(cells).add_prefix("density of ")
+    result.leave_out(
+        "Images with no area, from densities, niches and curves",
+        (name for name, window in cells.windows.items() if not window.is_known),
+    )
 
 
 def _niches(result: Analysis) -> None:
@@ -169,8 +216,11 @@ def _domains(result: Analysis) -> None:
     options: dict[str, Any] = {"radius": result.radius, "n_domains": result.n_domains}
     if len(complete) >= len(cells.types) / 2 and len(complete) > 2:
         result.domain_markers, markers = complete, complete
+        gaps = [name for name in result.columns.markers if name not in complete]
+        result.leave_out("Markers with missing values, from the domains", gaps)
     else:
         _need(len(cells.types) > 1, "It needs three markers in every cell, or several types.")
+        result.leave_out("Markers, from the domains, as too few are whole", result.columns.markers)
         markers = pd.get_dummies(result.per_cell["cell_type"], dtype=float)
         options |= {"log": False, "batch": None, "whiten": False}
     domains = result.domains = utag_domains(cells, markers, rng=result.seed, **options)
@@ -182,13 +232,14 @@ def _domains(result: Analysis) -> None:
 
 
 def _groups(result: Analysis) -> None:
-    _need(len(result.features), "It needs the images' areas.")
     _need(result.columns.groups, "It needs a column that parts the patients into 2 to 4 groups.")
     found: dict[str, list[pd.DataFrame]] = {"group_abundance": [], "group_colocalisation": []}
     for column in result.columns.groups:
-        labels = result.columns.patients[column].map(_as_label, na_action="ignore")
-        sizes = labels.value_counts().sort_index()
+        labels = result.columns.patients[column]
+        sizes = labels.value_counts(sort=False)
         _need(len(sizes) <= 10, f"{column!r} has {len(sizes)} values, and groups may have ten.")
+        alone = labels.index[~labels.isin(sizes.index[sizes >= 2])]
+        result.leave_out(f"Patients with no {column!r}, or alone in theirs, from its groups", alone)
         for pair in itertools.combinations(sizes.index[sizes >= 2], 2):
             tables = [compare_groups(result.features.reindex(labels.index), labels, contrast=pair)]
             if len(result.cells.types) > 1:
@@ -209,17 +260,30 @@ def _groups(result: Analysis) -> None:
             )
 
 
-def _as_label(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
-
-
 def _survival(result: Analysis) -> None:
-    _need(len(result.features), "It needs the images' areas.")
     _need(result.columns.survival, "It needs each patient's time, and event (1, or 0 if censored).")
-    outcome = result.columns.patients[list(result.columns.survival or ())].dropna()
+    given = result.columns.patients[list(result.columns.survival or ())]
+    outcome = given.apply(pd.to_numeric, errors="coerce")
     time, event = outcome.iloc[:, 0], outcome.iloc[:, 1]
+    for name, valid, what in (
+        (time.name, time >= 0, "times"),
+        (event.name, event.isin([0, 1]), "1 for an event, and 0 if censored"),
+    ):
+        odd = given.loc[~valid, name].dropna().unique().tolist()
+        _need(not odd, f"{name!r} must hold {what}, but has {checks.listing(odd)}.")
+    whole = time.notna() & event.notna()
+    partial = time.notna() != event.notna()
+    # Blanks that go with the outcome, such as no time for the living, would bias the rest.
+    _need(
+        not partial.any() or (partial.mean() <= _MOST_PARTIAL and event[whole].nunique() == 2),
+        f"Patients {checks.listing(given.index[partial])} have only one of {time.name!r} and "
+        f"{event.name!r}. The living need their time of last follow-up, and an event of 0.",
+    )
+    _need(whole.sum() > 1, "It needs two patients with a time and an event.")
+    result.leave_out("Patients with no time or no event, from survival", given.index[~whole])
+    time, event = time[whole], event[whole]
     result.tables["survival"] = survival_screen(
-        result.features.reindex(outcome.index), time, event, split="continuous", rng=result.seed
+        result.features.reindex(time.index), time, event, split="continuous", rng=result.seed
     )
 
 

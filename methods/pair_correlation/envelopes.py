@@ -153,7 +153,7 @@ def envelope_test(
     checks.whole("radii × targets × n_resamples", curve.values.size * n_resamples, 1, MAX_VALUES)
     marks = Weighting.of(cells, mark, targets, delta, weight) if marked else None
     reach = checks.positive("The largest of radii", radii[-1] + (curve.width or 0))
-    tissue, pieces = prepare(cells, reach, within)
+    tissue, pieces = prepare(cells, reach, within, windowed=True)
     options = options.settled(tissue)
     codes = tissue.type_code(a, "a"), tissue.type_code(b, "b")
     shuffled = method == "labels" or (codes[0] == codes[1] and not marked)

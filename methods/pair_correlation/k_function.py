@@ -50,7 +50,7 @@ def cross_k(
     given = None if intensity is None else cell_values(cells, intensity, "intensity")
     rings, (cells, pieces) = (
         rings_of(radii, None),
-        prepare(cells, radii[-1], types={"a": a, "b": b}),
+        prepare(cells, radii[-1], types={"a": a, "b": b}, windowed=True),
     )
 
     def measure(piece: Piece) -> tuple[int, Floats, float]:

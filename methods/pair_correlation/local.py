@@ -123,7 +123,7 @@ def neighbourhood_correlation(
         raise ValueError(f"types must be a list of three different types, not {types!r}.")
     rings, rng = rings_of(radii, width), np.random.default_rng(rng)
     cells, pieces = prepare(
-        cells, 2 * rings.reach, types={f"types[{i}]": t for i, t in enumerate(types)}
+        cells, 2 * rings.reach, types={f"types[{i}]": t for i, t in enumerate(types)}, windowed=True
     )
 
     def measure(piece: Piece) -> tuple[int, Floats, Floats]:

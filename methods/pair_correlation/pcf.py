@@ -41,7 +41,7 @@ def cross_pcf(cells: CellsLike, a: Hashable, b: Hashable, *, radii: Any, width: 
     matters: a bounding box round ragged tissue invents clustering.
     """
     radii, width = check_radii(radii), checks.positive("width", width)
-    cells, pieces = prepare(cells, radii[-1] + width, types={"a": a, "b": b})
+    cells, pieces = prepare(cells, radii[-1] + width, types={"a": a, "b": b}, windowed=True)
     tops, bottoms = pool(weighted_sums(cells, p, a, b, radii, width, None, None) for p in pieces)
     return Curve("g", radii, tops[..., 0, 0], bottoms[..., 0, 0], width)
 
@@ -78,7 +78,7 @@ def wpcf(
         own = targets if centre_targets is None else centre_targets
         centre = Weighting.of(cells, centre_mark, own, centre_delta or delta, weight)
     axes = (weigh.targets,) if centre is None else (centre.targets, weigh.targets)
-    cells, pieces = prepare(cells, radii[-1] + width, types={"a": a, "b": b})
+    cells, pieces = prepare(cells, radii[-1] + width, types={"a": a, "b": b}, windowed=True)
     size = len(cells.samples_by_patient) * len(radii) * math.prod(map(len, axes))
     checks.whole("patients × radii × targets", size, 1, MAX_VALUES)
     tops, bottoms = pool(weighted_sums(cells, p, a, b, radii, width, centre, weigh) for p in pieces)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...tissue import checks
 from ...tissue.arrays import Floats
-from ...tissue.convert import CellsLike, as_cells
+from ...tissue.convert import CellsLike, in_a_plane
 from .pcf import cross_pcf, wpcf
 
 RADII = np.arange(191) / 10
@@ -32,7 +32,7 @@ def pcf_signature(
     Radii run from 0 to 19 cell `diameter`s, in annuli one wide, and vary slowest; targets run
     from 0 to 1. Whatever cannot be measured, for want of a type or a phenotype, is 1.
     """
-    cells, unit = as_cells(cells), checks.positive("diameter", diameter)
+    cells, unit = in_a_plane(cells), checks.positive("diameter", diameter)
     if len(cells.samples) != 1:
         raise ValueError("A signature is of one image. Take one with cells.image(sample).")
     checks.one_of("vessel", vessel, cells.types)
@@ -84,7 +84,7 @@ def signature_at(classifier: Any, scores: Any) -> Floats:
 
 def signature_trajectory(classifier: Any, snapshots: CellsLike, **options: Any) -> pd.DataFrame:
     """For each sample, such as a run's times: its predicted outcome, and its scores PC1, PC2, …"""
-    cells = as_cells(snapshots)
+    cells = in_a_plane(snapshots)
     signatures = np.array([pcf_signature(cells.image(name), **options) for name in cells.samples])
     scores = pd.DataFrame(
         classifier["pca"].transform(signatures), pd.Index(cells.samples, name="sample")

@@ -10,15 +10,16 @@ from scipy import sparse
 
 from ...tissue import checks
 from ...tissue.arrays import Floats, Ints
-from ...tissue.convert import CellsLike, cell_values, columns_of, marker_table
+from ...tissue.convert import CellsLike, cell_values, marker_table
+from ...tissue.observations import named_variables
 from ...tissue.spatial.densities import kernel_sums
 from ...tissue.spatial.neighbours import index_points, list_neighbours
 from ...tissue.spatial.spacing import cell_spacing
+from ..inference.options import as_setting
 from ..inference.ranks import centred_ranks
 from ..nulls.pieces import Piece
+from .depth import default_depth
 
-DEPTH_COLUMN = "total_counts"
-_MANY_GENES = 20
 _CELLS_PER_TERM = 4
 
 
@@ -75,6 +76,7 @@ class Expression:
     genes: Any  # cells × genes; sparse, so that many pairs fit in memory
     depth: Floats | None
     covariates: Floats
+    depth_source: str | None = None
     _bases: dict[tuple[Links, int], Floats] = field(default_factory=dict)
 
     @classmethod
@@ -88,14 +90,15 @@ class Expression:
             raise ValueError("The score takes square roots, so expression must not be negative.")
         if published:
             return cls(matrix, None, np.empty((len(cells), 0)))
+        source = as_setting(depth)
         if isinstance(depth, str) and depth == "auto":
-            depth = _default_depth(cells, matrix @ np.ones(len(genes)), len(genes))
+            depth, source = default_depth(cells, matrix)
         if depth is not None:
             depth = checks.numbers("depth", cell_values(cells, depth, "depth"), (1,))
         factors = (
             np.empty((len(cells), 0)) if covariates is None else marker_table(cells, covariates)[1]
         )
-        return cls(matrix, depth, checks.numbers("covariates", factors, (2,)))
+        return cls(matrix, depth, checks.numbers("covariates", factors, (2,)), source)
 
     def roots(self, links: Links, pair: Ints) -> tuple[Floats, Floats]:
         """√ligand and √receptor on each link; NaN for a negative value."""
@@ -150,9 +153,7 @@ def _local_mean(piece: Piece, level: Floats, members: Ints) -> Floats:
 def _gene_matrix(cells: Any, genes: Sequence[Any]) -> Any:
     variables: Any = getattr(cells, "var_names", ())
     if all(np.ndim(gene) == 0 and gene in variables for gene in genes):
-        matrix = sparse.csc_array(cells.X[:, variables.get_indexer_for(genes)], dtype=float)
-        if matrix.shape[1] != len(genes):
-            raise ValueError("A gene's name is not unique. Call adata.var_names_make_unique().")
+        matrix = sparse.csc_array(named_variables(cells, genes), dtype=float)
     else:
         columns = (cell_values(cells, gene, "ligand or receptor")[:, None] for gene in genes)
         matrix = sparse.hstack([sparse.csc_array(column) for column in columns], format="csc")
@@ -160,18 +161,3 @@ def _gene_matrix(cells: Any, genes: Sequence[Any]) -> Any:
         raise ValueError("Expression must be finite. Drop the cells in which it is missing.")
     matrix.sum_duplicates()
     return matrix
-
-
-def _default_depth(cells: Any, tested: Floats, n_tested: int) -> Floats | None:
-    """Total counts of the other genes: adjusting for the tested ones would hide their signal."""
-    if DEPTH_COLUMN in columns_of(cells):
-        total = cell_values(cells, DEPTH_COLUMN, "depth")
-    elif hasattr(cells, "var_names") and cells.X is not None:
-        total = np.ravel(cells.X @ np.ones(cells.n_vars))
-    else:
-        return None
-    rest = np.round(total - tested, 4)
-    # The total may be on another scale, or a table may test nearly every gene.
-    if (rest < 0).any() or (n_tested >= _MANY_GENES and rest.sum() < 0.2 * total.sum()):
-        return total
-    return rest

@@ -20,6 +20,7 @@ from .coupling import shuffle_cells, shuffle_ends
 from .expression import Expression, Links
 
 _NO_LINKS = "No cells of the two types are within the radius."
+_NO_SCORE = "Expression is negative, so only the score, which takes its root, is missing."
 _SENTENCES = {
     "calibrated": f"{{ligand}} in {{a}} cells has a rank correlation of {ESTIMATE} {INTERVAL} with "
     "{receptor} in the {b} cells within {radius}",
@@ -27,7 +28,7 @@ _SENTENCES = {
     f"score of {ESTIMATE} {INTERVAL}",
 }
 _NULLS = {
-    "calibrated": "Given the cells' places, the depth and any covariates, {ligand} in {a} and "
+    "calibrated": "Given {given}, {ligand} in {a} and "
     "{receptor} in {b} are independent. Each may vary smoothly.",
     "published": "Every pairing of the linked {a} and {b} cells is equally likely.",
 }
@@ -63,7 +64,8 @@ def ligand_receptor_test(
         allows for how smooth it is. "published" is Monkeybread's shuffle of the links' ends.
     depth
         Each cell's total counts, which the default adjusts for: a name, values or None. "auto"
-        takes a column `total_counts`, or else an AnnData's row sums, less the genes tested.
+        takes a column such as `total_counts` or `nCount_RNA`, or else an AnnData's row sums, less
+        the genes tested. ``settings["depth"]`` records what was used.
     covariates
         Names, or a table, of any other factors that both genes may share. A smooth shared factor
         that is left out looks just like signalling.
@@ -94,10 +96,13 @@ def ligand_receptor_test(
     names = {"ligand": ligand, "receptor": receptor}
     names = {role: gene if np.ndim(gene) == 0 else f"the {role}" for role, gene in names.items()}
     names = {"a": a, "b": b} | names
-    null = _NULLS[method].format(**names)
+    given = ["the cells' places"]
+    given += [] if data.depth is None else ["their depth"]
+    given += ["the covariates"] if data.covariates.size else []
+    null = _NULLS[method].format(**names, given=" and ".join(given))
     sentence = _SENTENCES[method].format(**names, radius=length_in_words(cells, radius))
     settings = names | {"radius": radius, "within": as_setting(within)}
-    settings |= {"depth": as_setting(depth), "covariates": as_setting(covariates)}
+    settings |= {"depth": data.depth_source, "covariates": as_setting(covariates)}
     if not links:
         described = ((set[int](), 0), null, sentence, options.settings(**settings))
         return TestResult(
@@ -170,13 +175,14 @@ def ligand_receptor(
             found.pvalue[rows] = choose_tail(assessed.evidence.tails.max(axis=-1), alternative)
     for rows, assessed in parts:
         found.fill(rows, assessed.findings(options, found.pvalue, rows))
+    found.reason[np.isnan(scores) & (found.reason == "")] = _NO_SCORE
     columns: dict[str, Any] = {}
     if by is not None:
         columns["niche"] = [name for name in names for _ in named]
     columns["ligand"], columns["receptor"] = np.tile(named, (len(names), 1)).T
     columns |= {"n_links": n_links, "score": scores}
     settings = options.settings(a=a, b=b, radius=radius, by=as_setting(by), fdr=fdr)
-    settings |= {"depth": as_setting(depth), "covariates": as_setting(covariates)}
+    settings |= {"depth": data.depth_source, "covariates": as_setting(covariates)}
     table = found.table(columns, settings, ("positive", "negative"))
     # A score is never negative, so it has no direction.
     return table.drop(columns="direction") if method == "published" else table

@@ -71,7 +71,9 @@ def check_cloud(x: ArrayLike, k: int) -> Floats:
     points = checks.numbers("x", x, (2,))
     checks.whole("k", k, 1, MAX_ARCHETYPES)
     if len(points) < k or not (points != points[0]).any():
-        raise ValueError(f"x needs at least k={k} rows that vary, and has shape {points.shape}.")
+        raise checks.NotApplicableError(
+            f"x needs at least k={k} rows that vary, and has shape {points.shape}."
+        )
     return points
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...tissue import checks
 from ...tissue.arrays import Floats
 
 
@@ -42,7 +43,7 @@ def simplex_components(points: Floats, k: int) -> Components:
     """The k − 1 components in which a simplex has a volume."""
     components = Components.of(points, k - 1)
     if k < 2 or not components.span(k - 1):
-        raise ValueError(
+        raise checks.NotApplicableError(
             f"k={k} needs k ≥ 2 and rows that vary in k − 1 dimensions, but they vary in "
             f"{np.count_nonzero(Components.of(points, points.shape[1]).shares > 1e-13)}."
         )

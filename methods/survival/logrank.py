@@ -1,5 +1,7 @@
 """The log-rank test and its weighted, stratified and trend forms."""
 
+import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,11 +11,20 @@ from scipy import special
 
 from ...tissue import checks
 from ...tissue.arrays import Array, Floats, Ints, Seed
+from ...tissue.labelled import matched
 from ..inference.options import Method, check_options
 from ..inference.resampling import SMALLEST_PVALUE, resampling_pvalue
 from ..inference.results import TestResult
 from ..nulls.permutation import draw_seeds
-from .risk_sets import MAX_GROUPS, FollowUp, number_groups, shuffled_statistics, statistics
+from .risk_sets import (
+    MAX_GROUPS,
+    SAME_TIME,
+    FollowUp,
+    number_groups,
+    shuffled_statistics,
+    statistics,
+    with_ties,
+)
 
 # Below either, the chi-square approximation rejects too often.
 FEWEST_PATIENTS, FEWEST_EVENTS = 15, 5
@@ -26,6 +37,7 @@ class LogRankResult(TestResult):
     """With several groupings, `statistic`, `pvalue`, `estimate`, `df` and `permuted` are arrays.
 
     `permuted` says that the p-value is from permutations and not from the chi-square law.
+    `groups` names a single grouping's labels, in order; the first is the reference.
     """
 
     statistic: Any
@@ -33,6 +45,7 @@ class LogRankResult(TestResult):
     estimate: Any
     df: Any = field(default=1, kw_only=True)
     permuted: Any = field(default=False, kw_only=True)
+    groups: tuple[Hashable, ...] = field(default=(), kw_only=True)
 
 
 def logrank_test(
@@ -53,7 +66,8 @@ def logrank_test(
     Parameters
     ----------
     time, event
-        Each patient's time, and 1 (or True) for an event or 0 for censoring.
+        Each patient's time, and 1 (or True) for an event or 0 for censoring. Series are matched by
+        their labels. Times that differ only by rounding are tied.
     group
         Each patient's label, or a column of labels for each of many tests. A patient whose label
         is missing is left out of that test.
@@ -70,8 +84,8 @@ def logrank_test(
     Returns
     -------
     LogRankResult
-        `estimate` is Peto's log hazard ratio: of the later label in sorted order to the earlier,
-        or for one unit of a score. It is NaN for more groups.
+        `estimate` is Peto's log hazard ratio: of the later label to the earlier, in the order of
+        declared categories or else sorted; or for one unit of a score. It is NaN for more groups.
 
     Examples
     --------
@@ -82,8 +96,9 @@ def logrank_test(
     """
     checks.one_of("method", method, ("calibrated", "published"))
     check_options("greater", n_resamples)
+    time, event, group, strata = matched(time=time, event=event, group=group, strata=strata)
     data, order = sort_patients(time, event, strata, follow_up, weights)
-    labels = _as_numbers("group", group, trend)
+    labels, groups = _as_numbers("group", group, trend)
     if labels.ndim not in (1, 2) or len(labels) != len(order):
         raise ValueError(
             f"group needs a row for each of {len(order)} patients, not {labels.shape}."
@@ -115,6 +130,11 @@ def logrank_test(
     statistic, pvalue, estimate, df, permuted = (
         found if labels.ndim == 2 else (each.item() for each in found)
     )
+    if labels.ndim == 1 and n_groups and not groups:
+        groups = sorted(label for label in set(labels.tolist()) if label == label)  # not NaN
+    finding = ""
+    if labels.ndim == 1 and n_groups and len(groups) == 2 and not incomplete:
+        finding = f"The hazard of {groups[1]} is {math.exp(estimate):.3g} times that of {groups[0]}"
     return LogRankResult(
         statistic,
         pvalue,
@@ -126,6 +146,8 @@ def logrank_test(
         "No event happens while two groups are at risk." if incomplete else "",
         df=df,
         permuted=permuted,
+        groups=tuple(groups) if labels.ndim == 1 else (),
+        finding=finding,
     )
 
 
@@ -146,7 +168,7 @@ def sort_patients(
         found = checks.listing(np.unique(events).tolist())
         raise ValueError(f"event must be 1 for an event and 0 for censoring, but holds {found}.")
     if follow_up is not None:
-        events = events * (times <= checks.positive("follow_up", follow_up))
+        events = events * (times <= checks.positive("follow_up", follow_up) * (1 + SAME_TIME))
     if isinstance(weights, tuple | list) and len(weights) == 2:
         powers = (
             0.0,
@@ -156,10 +178,12 @@ def sort_patients(
     else:
         checks.one_of("weights", weights, _POWERS)
         powers = _POWERS[weights]
+    order = times.argsort()
+    times = with_ties(times, order)
     if strata is None:
-        order, starts = times.argsort(), np.array([0, len(times)])
+        starts = np.array([0, len(times)])
     else:
-        codes = _as_numbers("strata", strata, False).astype(float)
+        codes = _as_numbers("strata", strata, False)[0].astype(float)
         if codes.shape != times.shape or np.isnan(codes).any():
             raise ValueError("strata needs a label for every patient.")
         order = np.lexsort((times, codes))
@@ -169,16 +193,22 @@ def sort_patients(
     return FollowUp(times[order], events[order], starts, powers), order
 
 
-def _as_numbers(name: str, labels: ArrayLike, must_be: bool) -> Array:
+def _as_numbers(name: str, labels: Any, must_be: bool) -> tuple[Array, list[Hashable]]:
+    """Numbers in the labels' order, and any names that they stand for."""
+    kinds: Any = getattr(labels, "dtypes", getattr(labels, "dtype", None))
+    if getattr(labels, "ndim", 1) == 2 and hasattr(labels, "iloc") and (kinds == "category").any():
+        columns = [_as_numbers(name, column, must_be)[0] for _, column in labels.items()]
+        return np.column_stack(columns), []
     values = np.asarray(labels)
-    if values.dtype.kind in "biuf":
-        return values
-    if must_be:
-        return checks.numbers(name, labels, (1, 2), missing=True)
-    from ...tissue.frames import encode_with_gaps
+    declared = hasattr(kinds, "categories")
+    if values.dtype.kind in "biuf" and (must_be or not declared):
+        return values, []
+    if must_be and not (declared and kinds.ordered):
+        return checks.numbers(name, labels, (1, 2), missing=True), []
+    from ...tissue.groups import encode_groups
 
-    codes = encode_with_gaps(np.asarray(labels, object).ravel())[0].reshape(values.shape)
-    return np.where(codes < 0, np.nan, codes)
+    codes, names = encode_groups(labels if declared else np.asarray(labels, object).ravel(), name)
+    return np.where(codes < 0, np.nan, codes).reshape(values.shape), names
 
 
 def _null(

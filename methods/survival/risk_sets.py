@@ -10,6 +10,7 @@ from ...tissue.compiled import inlined, kernel
 from ..nulls.permutation import shuffle
 
 MAX_GROUPS = 100
+SAME_TIME = 1.5e-8  # of the mean time, as in R's survival
 # Rows of a result: the chi-square, its degrees of freedom, the log hazard ratio, and the size of
 # the smallest group and its share of the events.
 STATISTIC, FREEDOM, ESTIMATE, SMALLEST, SMALLEST_EVENTS = range(5)
@@ -23,6 +24,17 @@ class FollowUp(NamedTuple):
     event: Floats
     starts: Ints
     powers: tuple[float, float, float]
+
+
+@kernel
+def with_ties(times: Floats, order: Ints) -> Floats:
+    """The times, with those that differ only by rounding made equal. `order` sorts them."""
+    tied = times.copy()
+    tolerance = SAME_TIME * times.mean()
+    for k in range(1, len(order)):
+        if times[order[k]] - times[order[k - 1]] <= tolerance:
+            tied[order[k]] = tied[order[k - 1]]
+    return tied
 
 
 @kernel

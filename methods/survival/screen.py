@@ -1,5 +1,7 @@
 """Screening many features of patients against survival."""
 
+import itertools
+import warnings
 from typing import Any, Literal
 
 import numpy as np
@@ -109,15 +111,34 @@ def survival_screen(
 
 
 def patient_densities(cells: CellsLike, labels: Any = None) -> pd.DataFrame:
-    """Each patient's cells per unit area, over all their windows, of each type or other label."""
+    """Each patient's cells per unit area, of each type or other label.
+
+    Parameters
+    ----------
+    cells
+        Cells, a DataFrame or an AnnData.
+    labels
+        A column's name, or a label for each cell, to count in place of the types.
+
+    Returns
+    -------
+    DataFrame
+        A row for each patient, over all their windows. An image of one position has no area, and
+        is left out with a warning; a patient with no other gets NaN.
+    """
     cells = relabelled(cells, labels)
-    counts = [
-        np.bincount(cells.type_codes[rows], minlength=len(cells.types))
-        for rows in cells.sample_rows
-    ]
-    areas, patients = [window.area for window in cells.windows.values()], cells.samples_by_patient
-    rows = [sum(counts[i] for i in own) / sum(areas[i] for i in own) for own in patients.values()]
-    return pd.DataFrame(rows, pd.Index(list(patients), name="patient"), list(cells.types))
+    known = np.array([window.is_known for window in cells.windows.values()])
+    if not known.all():
+        names = checks.listing(itertools.compress(cells.samples, ~known))
+        warnings.warn(f"Left out for having no area: {names}.", stacklevel=2)
+    totals = np.zeros((len(known), 1 + len(cells.types)))
+    for code in np.flatnonzero(known):
+        counts = np.bincount(cells.type_codes[cells.sample_rows[code]], minlength=len(cells.types))
+        totals[code] = cells.windows[cells.samples[code]].area, *counts
+    patients = cells.samples_by_patient
+    sums = np.reshape([totals[own].sum(axis=0) for own in patients.values()], (-1, totals.shape[1]))
+    densities = sums[:, 1:] / np.where(sums[:, :1] > 0, sums[:, :1], np.nan)
+    return pd.DataFrame(densities, pd.Index(list(patients), name="patient"), list(cells.types))
 
 
 def _best_cut(

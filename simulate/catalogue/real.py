@@ -8,8 +8,9 @@ import numpy as np
 
 from ...tissue import checks
 from ...tissue.cells import Cells
-from ...tissue.convert import CellsLike, as_cells
-from ...tissue.units import MICRONS, require_microns
+from ...tissue.convert import CellsLike, in_a_plane
+from ...tissue.headers import MICRONS
+from ...tissue.units import require_microns
 from ..donors import type_counts
 from ..pilot import MIXES, Mix, from_pilot
 from ..points import BACKGROUND
@@ -71,7 +72,7 @@ def pilot_tissue(
     """
     checks.one_of("mix", mix, MIXES)
     checks.one_of("question", question, QUESTIONS)
-    cells = as_cells(pilot, marks=())
+    cells = in_a_plane(pilot, marks=())
     require_microns(cells, "A pilot tissue", "Rescale the pilot")
     cells = dataclasses.replace(cells, marks={}, truth={}, unit=MICRONS)  # workers get a copy
     checks.whole("min_cells", min_cells)

@@ -10,7 +10,7 @@ import numpy as np
 from ...tissue import checks
 from ...tissue.arrays import Seed
 from ...tissue.cells import Cells, FrozenMapping
-from ...tissue.units import MICRONS
+from ...tissue.headers import MICRONS
 from ..cohorts import cohort
 
 QUESTIONS = ("colocalisation", "zones", "marks", "ligand-receptor", "niches")

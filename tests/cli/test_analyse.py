@@ -1,7 +1,15 @@
+import base64
+import errno
+import os
+import re
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
 import pytest
 
-from ecotone import methods, simulate
+from ecotone import methods, plot, simulate, tissue
+from ecotone.methods.overview import analysis
 from ecotone.methods.overview.columns import find_columns
 
 HOSTILE = {"B": "<b>$x_$</b>", "CD8-T": "=cmd|' /C calc'!A0", "NK": "../../é"}
@@ -35,7 +43,7 @@ def test_files_in_and_a_report_out(run, tmp_path):
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert not any(tag in page for tag in ("<i>", "<u>", "<s>", "<b>$", "://"))
     assert (page.count("Null hypothesis"), page.count("<img")) == (6, 7)
-    assert len(list((tmp_path / "out").iterdir())) == 11
+    assert len(list((tmp_path / "out").glob("[!.]*"))) == 11
     for path in (tmp_path / "out").glob("*.csv"):
         text = pd.read_csv(path).select_dtypes(exclude=["number", "bool"]).stack().astype(str)
         assert not text.str.match("[=@+]").any()
@@ -48,14 +56,8 @@ def test_a_raw_export_gets_what_it_can(run, tmp_path):
     cells = simulate.add_markers(simulate.layered_tissue(window=(0, 0, 400, 400), rng=0), rng=0)
     frame = cells.to_frame()[["x", "y", *cells.truth["markers"]]].assign(Solidity=cells.y)
     frame.rename(columns={"x": "X_centroid", "y": "Y_centroid"}).to_csv("cells.csv", index=False)
-    (tmp_path / "out").mkdir()
-    (tmp_path / "out" / "survival.csv").touch()
-    status, _, error = run("analyse", "cells.csv", "--out", "out", "--overwrite")
-    assert (status, "in pixels" in error, (tmp_path / "out/survival.csv").exists()) == (
-        2,
-        True,
-        True,
-    )
+    status, _, error = run("analyse", "cells.csv", "--out", "out")
+    assert (status, "in pixels" in error) == (2, True)
     status, printed, _ = run(
         "analyse", "cells.csv", "--pixel-size", 1, "--out", "out", "--overwrite"
     )
@@ -106,3 +108,129 @@ def test_shapes_and_positions_are_not_markers():
     cells = simulate.scenario(side=100, rng=0)
     cells = cells.with_marks(**dict.fromkeys(markers + others, cells.x))
     assert find_columns(cells, None, None, None).markers == markers
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    return simulate.example_cohort(6, rng=0).to_frame()
+
+
+@pytest.fixture
+def only_counts(monkeypatch):
+    """A quick analysis, where the steps are not what is tested."""
+    for name in set(analysis.STEPS) - {"samples"}:
+        monkeypatch.setitem(analysis.STEPS, name, lambda _: analysis._need(False, "Not now."))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@pytest.mark.parametrize("name", ["cells.parquet", "survival.csv", "phenotypes.csv", "report.html"])
+def test_inputs_and_other_peoples_files_are_never_touched(run, cohort, only_counts, name):
+    Path("run").mkdir()
+    cohort.to_parquet(cells := "run/cells.parquet" if name == "cells.parquet" else "in.parquet")
+    if name != "cells.parquet":
+        Path("run", name).write_text("mine")
+    before = contents("run")
+    status, _, error = run("analyse", cells, "--out", "run", "--overwrite")
+    assert (status, name in error, contents("run")) == (2, True, before)
+
+
+def test_earlier_results_go_only_once_the_new_are_whole(run, cohort, only_counts, monkeypatch):
+    cohort.to_parquet("all.parquet")
+    cohort[:2000].to_parquet("some.parquet")
+    out = "--out", "run", "--overwrite"
+    assert run("analyse", "all.parquet", *out)[0] == 0
+    Path("run/notes.txt").write_text("mine")
+    before = contents("run")
+    assert "would go over" in run("analyse", "run/cells.parquet", *out)[2]
+    left = iter(range(3))
+
+    def fsync(_):
+        if next(left, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        assert "No space left" in run("analyse", "some.parquet", *out)[2]
+    assert contents("run") == before
+    assert run("analyse", "some.parquet", *out)[0] == 0
+    assert (len(pd.read_parquet("run/cells.parquet")), contents("run")["notes.txt"]) == (
+        2000,
+        b"mine",
+    )
+    Path("run/samples.csv").write_text("edited")
+    assert "so it is kept" in run("analyse", "some.parquet", *out)[2]
+
+
+def test_a_shared_report_has_no_folders_and_a_label_reads_alike(run, cohort, only_counts, tmp_path):
+    frame = cohort.replace({"cell_type": {"B": "-1"}})
+    for name, rows in frame.groupby("sample"):
+        (tmp_path / "Jane Doe" / name).mkdir(parents=True)
+        rows[["x", "y", "cell_type"]].to_csv(tmp_path / "Jane Doe" / name / "cells.csv")
+    files = sorted(tmp_path.glob("*/*/cells.csv"))
+    clinical = {"sample": [f"{file.parent.name}/cells.csv" for file in files], "age": 60}
+    pd.DataFrame(clinical).to_csv(tmp_path / "Jane Doe" / "c.csv", index=False)
+    assert run("analyse", *files, "--clinical", tmp_path / "Jane Doe/c.csv", "--out", "out")[0] == 0
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert (str(tmp_path) in page, "Jane" in page, "Joined c.csv" in page) == (False, False, True)
+    in_csv = pd.read_csv("out/samples.csv", dtype=str)["cell_type"]
+    assert set(in_csv) == set(pd.read_parquet("out/cells.parquet")["cell_type"]) >= {"-1"}
+
+
+def test_a_bug_is_not_a_skipped_step(cohort, monkeypatch):
+    monkeypatch.setattr(analysis, "fit_niches", lambda *_, **__: int("a bug"))
+    with pytest.raises(ValueError, match="a bug"):
+        methods.analyse(cohort)
+
+
+@pytest.mark.filterwarnings("ignore:.*(case or spaces|read as missing)")
+def test_faults_in_a_cohort_cost_only_themselves_and_are_named(cohort):
+    clean = methods.analyse(cohort)
+    people = cohort["patient"].unique()
+    frame = pd.concat([cohort, cohort[:1].assign(sample="lone")], ignore_index=True)
+    frame = frame.astype({"Ki67": object, "event": float}).assign(area=frame["x"], note="seen")
+    frame.loc[5, "Ki67"] = "ND"
+    frame.loc[frame["patient"] == people[0], "group"] = cohort["group"][0].upper()
+    frame.loc[frame["patient"] == people[-1], ["time", "event"]] = np.nan
+    result = methods.analyse(frame)
+    assert (result.skipped, result.columns.markers) == ({}, ["PD-L1", "Ki67"])
+    assert list(result.features) == list(clean.features)
+    sizes = [each.tables["group_abundance"]["n_patients"].max() for each in (result, clean)]
+    assert sizes[0] == sizes[1]
+    named = [name for names in result.left_out.values() for name in names]
+    assert {"lone", "area", "note", "Ki67", people[-1]} <= set(named)
+    assert "lone" in plot.analysis_report(result)
+
+
+@pytest.mark.parametrize("blank", ["time", "event"])
+def test_survival_is_not_tested_on_the_dead_alone(cohort, monkeypatch, blank):
+    monkeypatch.setattr(analysis, "STEPS", {n: analysis.STEPS[n] for n in ("samples", "survival")})
+    frame = cohort.assign(event=pd.factorize(cohort["patient"])[0] % 3 // 2)
+    result = methods.analyse(frame.assign(**{blank: frame[blank].where(frame["event"] == 1)}))
+    assert "The living need" in result.skipped["survival"]
+
+
+def test_layers_are_chosen_and_unread_variables_named(cohort, only_counts, tmp_path, run):
+    adata = tissue.to_anndata(cohort, ["PD-L1", "Ki67"])
+    adata.layers["counts"], adata.X = adata.X, None
+    assert methods.analyse(adata).columns.markers == ["PD-L1", "Ki67"]
+    adata.layers["doubled"] = 2 * adata.layers["counts"]
+    with pytest.raises(ValueError, match="Choose one with layer="):
+        methods.analyse(adata)
+    result = methods.analyse(adata, layer="doubled", markers=["Ki67"])
+    assert np.array_equal(result.cells.marks["Ki67"], 2 * cohort["Ki67"])
+    assert result.left_out["Variables not named"] == ["PD-L1"]
+    adata.write_h5ad("cells.h5ad")
+    assert "--layer" in run("analyse", "cells.h5ad")[2]
+    assert "'doubled'" in run("analyse", "cells.h5ad", "--layer", "doubled")[1]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_long_and_chinese_names_fit_the_figures(cohort):
+    long = "CD8-positive effector memory T cell, exhausted and tissue-resident, of subtype {}, " * 3
+    names = {"B": "调节性T细胞", "NK": long.format(1, 1, 1), "CD8-T": long.format(1, 2, 1)}
+    page = plot.analysis_report(methods.analyse(cohort.replace({"cell_type": names})))
+    drawings = [base64.b64decode(text).decode() for text in re.findall('xml;base64,([^"]+)', page)]
+    assert all("调节性T细胞" in each or "…" in each for each in drawings)

@@ -43,7 +43,7 @@ def test_the_built_in_study_never_overwrites(run, tmp_path):
     assert run(*quick, "--replicates", 4, "--out", "ecotone-power")[0] == 0
     assert pd.read_csv("ecotone-power/summary.csv")["n"].max() == 4
     (tmp_path / "ecotone-power" / "manifest.json").unlink()
-    assert "already holds results" in run(*quick, "--out", "ecotone-power")[2]
+    assert "has a summary.csv already" in run(*quick, "--out", "ecotone-power")[2]
 
 
 def test_a_study_of_the_users_own_functions(run, tmp_path):

@@ -270,3 +270,14 @@ def test_unstable_clusters_are_reported():
     assert all(sorted(fit.composition.idxmax(axis=1)) == list("ABC") for fit in fits)
     assert min(niches, domains) > 0.8
     assert agreement(rng.integers(3, size=3000))[1] < 0.5
+
+
+def test_random_labels_on_a_few_cells_are_counted_exactly():
+    line = pd.DataFrame({"x": [0, 1, 2, 3], "y": 0, "cell_type": list("AABB")})
+    options = {"radius": 1, "method": "labels", "alternative": "less"}
+    assert methods.colocalisation_test(line, "A", "B", **options).pvalue == pytest.approx(1 / 3)
+    assert methods.colocalisation(line, **options)["pvalue"].tolist() == pytest.approx(
+        [1, 1 / 3, 1 / 3, 1]
+    )
+    two = pd.concat([line.assign(sample=name) for name in "st"])
+    assert methods.colocalisation_test(two, "A", "B", **options).pvalue == pytest.approx(1 / 9)

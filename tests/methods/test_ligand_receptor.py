@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ecotone import methods, simulate
 from ecotone.methods.signalling.autocorrelation import Lags
+from ecotone.tissue import to_anndata
 from ecotone.validation.strategies import cell_tables, seeds
 
 
@@ -133,3 +134,60 @@ def test_no_links_and_bad_genes(method):
         )
     with pytest.raises(ValueError, match="must be finite"):
         run(cells.with_marks(ligand=np.full(len(cells), np.nan)), method=method)
+
+
+def sequenced(seed, coupling=0.0):
+    """An AnnData of 60 genes that share a smooth depth. The first two may also be coupled."""
+    rng = np.random.default_rng(seed)
+    cells = simulate.scenario("random", side=500, rng=rng)
+    cells = simulate.add_field_mark(cells, "depth", scale=60, rng=rng)
+    cells = simulate.add_field_mark(cells, "signal", scale=25, rng=rng)
+    rates = np.exp(0.7 * cells.marks["depth"])[:, None] * np.ones(60)
+    rates[:, :2] *= 3 * np.exp(coupling * cells.marks["signal"])[:, None]
+    genes = pd.DataFrame(1.0 * rng.poisson(rates)).add_prefix("g")
+    return to_anndata(cells.to_frame()[["x", "y", "cell_type"]], genes)
+
+
+def signalling(adata, **options):
+    return methods.ligand_receptor_test(adata, "A", "B", "g0", "g1", radius=20, rng=0, **options)
+
+
+def test_depth_is_found_wherever_it_is_kept_or_else_asked_for(tmp_path):
+    adata = sequenced(0)
+    full, two = signalling(adata), adata[:, ["g0", "g1"]].copy()
+    with pytest.raises(ValueError, match="depth is unknown"):
+        signalling(two)
+    assert ("depth" in full.null, "depth" in signalling(two, depth=None).null) == (True, False)
+    two.obs["nCount_RNA"] = adata.X.sum(axis=1)
+    assert (signalling(two).pvalue, signalling(two).settings["depth"]) == (
+        full.pvalue,
+        "nCount_RNA",
+    )
+    for form in (np.asarray, sparse.csr_matrix, sparse.csc_matrix):
+        stored = adata.copy()
+        stored.X = form(adata.X)
+        stored.write_h5ad(path := tmp_path / f"{form.__name__}.h5ad")
+        backed = pytest.importorskip("anndata").read_h5ad(path, backed="r")
+        assert signalling(backed).pvalue == full.pvalue
+
+
+def test_a_fixed_total_keeps_the_level_and_the_power():
+    def rejections(coupling):
+        found = np.zeros(2)
+        for seed in range(20):
+            adata = sequenced(seed, coupling)
+            found[0] += signalling(adata).pvalue <= 0.05
+            adata.X = 1e4 * adata.X / np.maximum(adata.X.sum(axis=1, keepdims=True), 1)
+            found[1] += signalling(adata).pvalue <= 0.05
+        return found
+
+    counts, scaled = rejections(0.6)
+    assert (counts >= 15, scaled >= counts - 3, rejections(0).max() <= 4) == (True, True, True)
+
+
+def test_z_scores_have_an_estimate_and_a_reason_for_no_score():
+    adata = sequenced(0)
+    adata.X = (adata.X - adata.X.mean(axis=0)) / adata.X.std(axis=0)
+    row = methods.ligand_receptor(adata, "A", "B", [("g0", "g1")], radius=20, rng=0).iloc[0]
+    assert np.isfinite([row["estimate"], signalling(adata).estimate]).all()
+    assert "negative" in row["reason"]

@@ -88,7 +88,7 @@ def test_patients_are_never_pooled_into_one_image():
 def test_anndata_gives_the_same_cells():
     obs = SMALL.drop(columns=["x", "y"]).astype({"cell_type": "category"}).set_axis(list("wxyz"))
     adata = anndata.AnnData(obs=obs, obsm={"spatial": SMALL[["x", "y"]].to_numpy(np.float32)})
-    pd.testing.assert_frame_equal(as_cells(adata).to_frame(), SMALL)
+    pd.testing.assert_frame_equal(as_cells(adata).to_frame(), SMALL.set_axis(adata.obs_names))
 
 
 @pytest.mark.parametrize("seed", range(3))

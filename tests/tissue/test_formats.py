@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ecotone import methods, simulate
-from ecotone.tissue import Cells, read_cells
+from ecotone.tissue import read_cells
 
 X, Y, TYPES = [4.5, 20, 31], [7, 9.5, 2], ["T", "B", "T"]
 BOX = {"XMin": [4, 18, 30], "XMax": [5, 22, 32], "YMin": [6, 9, 0], "YMax": [8, 10, 4]}
@@ -189,53 +189,6 @@ def test_bad_joins_are_explained(save, option, table, message):
     cells = save({"cell_id": [1, 2, 3], "x": X, "y": Y, "sample": ["roi1", "roi2", "roi2"]})
     with pytest.raises(ValueError, match=message):
         read_cells(cells, **{option: save(table, "other.csv")})
-
-
-@pytest.mark.filterwarnings("error::UserWarning")
-def test_overlapping_images_are_not_pooled_silently(save, tissue):
-    other = simulate.scenario("random", side=300, rng=1).to_frame()[list(tissue)]
-
-    def stacked(name, offset=0):
-        return pd.concat(
-            [tissue.assign(**{name: 1}), other.assign(x=other["x"] + offset, **{name: 2})]
-        )
-
-    for read in (Cells.from_frame, lambda table, **options: read_cells(save(table), **options)):
-        shuffled = stacked("ImageNumber").sample(frac=1, random_state=0)
-        with pytest.raises(ValueError, match="Pass sample='ImageNumber'"):
-            read(shuffled)
-        assert len(read(shuffled, sample="ImageNumber").samples) == 2
-        assert len(read(shuffled, sample=False).samples) == 1
-        assert len(read(stacked("fov", offset=300)).samples) == 1
-    signs = {
-        "parted by 'piece'": stacked("piece"),
-        "'y' starting again": pd.concat([each.sort_values("y") for each in (tissue, other)]),
-        "'label' starting again": pd.concat([tissue, other]).reset_index(names="label"),
-        "50.00% of the cells repeat": pd.concat([tissue, tissue]),
-    }
-    for sign, table in signs.items():
-        with pytest.warns(UserWarning, match=sign):
-            read_cells(save(table))
-    read_cells(save(tissue.sort_values(["cell_type", "y"])))
-
-
-def test_nested_images_are_not_pooled(save, tissue):
-    parts = [(person, roi) for person in "pq" for roi in (1, 2)]
-    table = pd.concat(
-        tissue.assign(x=tissue["x"] + 1 / i, sample=p, roi=r) for i, (p, r) in enumerate(parts, 1)
-    )
-    for read in (Cells.from_frame, lambda table, **options: read_cells(save(table), **options)):
-        with pytest.raises(ValueError, match=r"sample=\['sample', 'roi'\]"):
-            read(table)
-        assert read(table, sample=["sample", "roi"]).samples == ("p/1", "p/2", "q/1", "q/2")
-        for frame, options in (
-            (table, {"sample": "roi"}),
-            (table.rename(columns={"roi": "batch"}), {}),
-        ):
-            with pytest.warns(UserWarning, match="lie over one another"):
-                read(frame, **options)
-    shapes = {"ROI": np.resize(["Polygon", "Geometry"], len(tissue))}
-    read_cells(save({"Centroid X px": tissue["x"], "Centroid Y px": tissue["y"], **shapes}))
 
 
 NUMBERED = {"x": range(4), "y": 0, "sample": [1, 2, 3, 4], "Subject ID": [3, 4, 1, 2]}

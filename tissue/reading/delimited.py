@@ -1,9 +1,11 @@
 """A table from delimited text."""
 
+import contextlib
 import csv
 import io
 import itertools
 import json
+import math
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from .. import checks
+from ..headers import CELL_ID, first_matching
 from .spelt_numbers import check_points, with_numbers
 
 _HEAD_BYTES = 1 << 18
@@ -21,6 +24,7 @@ _ROWS_ABOVE_HEADER = 50
 _ROWS_SEEN = 200
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 _NOT_A_QUANTITY = re.compile(r"\s*(0\d+|\d{16,})\s*")  # 007, or an id too long for a float
+_WELL = re.compile(r"\d+[A-Z]\d+")  # 1E5
 
 
 @dataclass(frozen=True)
@@ -59,18 +63,49 @@ def read_delimited(
     types = {
         place: pa.string()
         for place, values in zip(places, zip(*rows, strict=False), strict=False)
-        if any(map(_NOT_A_QUANTITY.fullmatch, values))
+        if any(map(_NOT_A_QUANTITY.fullmatch, values)) or all(map(_WELL.fullmatch, values))
     }
+    ids = [p for p, name in zip(places, headers, strict=True) if first_matching(CELL_ID, [name])]
+    types |= dict.fromkeys(ids, pa.string())
     categories = pa.dictionary(pa.int32(), pa.string())
     types |= {p: categories for p, name in zip(places, headers, strict=True) if name in labels}
     body = pa.py_buffer(data)[sum(map(len, lines[:n_lines])) :]
     table = _parse(body, delimiter, places, types)
-    table = with_numbers(table, set(types), delimiter)
-    return pa.table([_trimmed(column) for column in table.columns], headers)
+    if rounded := [place for place in places if _may_be_rounded(table[place])]:
+        table = _parse(body, delimiter, places, types | dict.fromkeys(rounded, pa.string()))
+        types |= {place: pa.string() for place in rounded if _is_whole(table[place])}
+    table = with_numbers(table, set(types), delimiter, headers)
+    columns = [_trimmed(column) for column in table.columns]
+    for place in map(int, ids):
+        columns[place] = _as_ids(columns[place])
+    return pa.table(columns, headers)
+
+
+def _may_be_rounded(column: pa.ChunkedArray) -> bool:
+    return column.type == pa.float64() and 2**53 <= (pc.max(pc.abs(column)).as_py() or 0) < math.inf
+
+
+def _is_whole(column: pa.ChunkedArray) -> bool:
+    return bool(pc.all(pc.match_substring_regex(column, r"^\s*-?\d*\s*$")).as_py())
+
+
+def _as_ids(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Whole numbers, where they lose nothing of how the ids are written."""
+    if column.type == pa.string():
+        with contextlib.suppress(pa.ArrowInvalid):
+            column[:1].cast(pa.int64())  # fails far sooner
+            numbers = column.cast(pa.int64())
+            if numbers.cast(pa.string()).equals(column) and not _may_be_rounded(
+                numbers.cast(pa.float64(), safe=False)
+            ):
+                return numbers
+    return column
 
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text without the spaces around it; empty text is missing."""
+    if pa.types.is_date(column.type):  # which Arrow finds unasked
+        column = column.cast(pa.string())
     if column.type != pa.string():
         return column
     text = pc.ascii_trim_whitespace(column)

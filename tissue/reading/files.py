@@ -7,52 +7,57 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 
-from ..extras import import_extra
+from ..formats import MISSING_HEADERS
+from ..headers import matches
 from . import limits
 from .delimited import NoHeaderError, Wanted, as_delimited, read_delimited
+from .h5ad import read_h5ad
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _ENDINGS = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".h5ad")
-_MOST_VARIABLES = 200
 
 
 @dataclass(frozen=True)
 class Options:
-    """What the caller has said about the files."""
+    """What the caller has said about the files, and `notes` for them of what was left out."""
 
     wanted: Wanted
     encoding: str | None = None
     variables: Sequence[str] | None = None
+    layer: str | None = None
+    positions: Sequence[str | None] = (None, None)
+    notes: list[str] = field(default_factory=list)
 
 
-def find_files(path: PathLike | Iterable[PathLike]) -> list[Path]:
-    """The files named, and the tables in any folders named."""
+def find_files(path: PathLike | Iterable[PathLike]) -> dict[Path, bool]:
+    """The files named (True), and the tables in any folders named (False)."""
     paths = list(path) if isinstance(path, Iterable) and not isinstance(path, str) else [path]
     if isinstance(path, pd.DataFrame) or not all(isinstance(p, str | os.PathLike) for p in paths):
         raise ValueError(
             f"path must be a file, a folder or a list of them, not {type(path).__name__}. "
             "For a table, use Cells.from_frame."
         )
-    files = []
+    files: dict[Path, bool] = {}
+    seen: dict[Path, Path] = {}
     for each in (Path(name).expanduser() for name in paths):
         if not each.exists():
             raise ValueError(f"path={str(each)!r} does not exist.")
-        files += sorted(filter(_is_table, each.iterdir())) if each.is_dir() else [each]
+        found = sorted(filter(_is_table, each.iterdir())) if each.is_dir() else [each]
+        keys = {file.resolve().with_name(stem(file)): file for file in found}
+        for key in keys.keys() & seen.keys():
+            raise ValueError(f"{seen[key]} and {keys[key]} seem to be one table. Give it once.")
+        seen |= keys
+        files |= dict.fromkeys(found, not each.is_dir())
     if not files:
         raise ValueError(f"path={str(path)!r} holds no {', '.join(_ENDINGS)} file.")
-    seen: dict[Path, Path] = {}
-    for file in files:
-        if (key := file.resolve().with_name(stem(file))) in seen:
-            raise ValueError(f"{seen[key]} and {file} seem to be one table. Give it once.")
-        seen[key] = file
     return files
 
 
@@ -91,10 +96,17 @@ def open_tables(file: Path, options: Options) -> dict[str, pd.DataFrame]:
         sheets = _sheets(file, options.wanted)
         return {stem(file) + f"/{name}" * (len(sheets) > 1): each for name, each in sheets.items()}
     if start == b"\x89HDF":
-        return {stem(file): _anndata(file, options.variables)}
+        with _damage("AnnData"):
+            wanted = options.variables, options.layer, options.positions, options.notes
+            return {stem(file): read_h5ad(file, *wanted)}
+    if options.layer is not None:
+        raise ValueError(f"layer={options.layer!r} needs an .h5ad file.")
     if start == b"PAR1":
         return {stem(file): _as_frame(_parquet(file, options.wanted))}
     data = _unzipped(file) if start[:2] == b"\x1f\x8b" else pa.memory_map(str(file)).read_buffer()
+    for pattern, header in MISSING_HEADERS.items():
+        if matches(pattern, stem(file)) and header[:7].encode() not in bytes(data[:99]):
+            data = f"{header}\n".encode() + bytes(data)
     return {stem(file): _as_frame(read_delimited(data, options.wanted, options.encoding))}
 
 
@@ -149,31 +161,6 @@ def _sheets(file: Path, wanted: Wanted) -> dict[str, pd.DataFrame]:
     if not tables:
         raise problems[0] if problems else ValueError("it has no sheet.")
     return tables
-
-
-def _anndata(file: Path, variables: Sequence[str] | None) -> pd.DataFrame:
-    from ..observations import frame_from_anndata
-
-    anndata = import_extra("anndata", "anndata")
-    with _damage("AnnData"):
-        with import_extra("h5py", "anndata").File(file) as store:
-            index = store["obs"][store["obs"].attrs["_index"]]
-            limits.check_shape(len(index.get("values") if hasattr(index, "get") else index), 1)
-        adata = anndata.read_h5ad(file, backed="r")
-        with contextlib.closing(adata.file):
-            if variables is None:
-                small = adata.n_vars <= _MOST_VARIABLES and "X" in adata.file
-                variables = list(adata.var_names.unique()) if small else []
-            limits.check_shape(adata.n_obs, len(variables))
-            return frame_from_anndata(adata, variables).reset_index(
-                names=_unused("cell_id", adata.obs)
-            )
-
-
-def _unused(name: str, taken: Any) -> str:
-    while name in taken:
-        name += "_"
-    return name
 
 
 def _as_frame(table: pa.Table) -> pd.DataFrame:

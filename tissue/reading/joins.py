@@ -10,7 +10,7 @@ import pandas as pd
 
 from .. import checks
 from ..arrays import Ints
-from ..headers import CELL_ID, PATIENT, first_matching, names_images, plain
+from ..headers import CELL_ID, PATIENT, first_matching, matching, names_images, plain
 from .delimited import NoHeaderError, Wanted
 from .files import Options, blaming, find_files, open_tables
 from .labels import as_labels
@@ -27,8 +27,11 @@ def join_cells(
     """The columns of a table with a row for each cell, or for each cell and marker; and a note."""
     if cell_id is None:
         raise ValueError("the cells have no ids to join by. Name their column with cell_id=.")
-    patterns = [re.escape(plain(cell_id)), *CELL_ID, "column1"]
     other = _load(source, *options)
+    # Some exports have two ids, such as CosMx's cell_id and cell_ID. One in both tables decides.
+    shared = [name for name in matching(re.escape(plain(cell_id)), other) if name in cells]
+    cell_id = cell_id if cell_id in shared or not shared else shared[0]
+    patterns = [re.escape(plain(cell_id)), *CELL_ID, "column1"]
     key = cell_id if cell_id in other else _first(patterns, list(other))
     if key is None:
         raise ValueError(f"no column of {checks.listing(other, 30)} holds ids like {cell_id!r}.")
@@ -96,7 +99,8 @@ def _load(source: Any, names: Names, encoding: str | None) -> pd.DataFrame:
     for file in find_files(source):
         with blaming(file):
             try:
-                tables |= open_tables(file, Options(Wanted(_has_ids, names.labels, mend), encoding))
+                wanted = Wanted(_has_ids, names.labels, mend)
+                tables |= open_tables(file, Options(wanted, encoding))
             except NoHeaderError:
                 wanted = Wanted(_has_values, names.labels, mend, always_has_header=False)
                 tables |= open_tables(file, Options(wanted, encoding))

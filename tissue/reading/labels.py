@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .. import checks
-from .formats import named
+from ..formats import named
 
 NO_NAME = ("NA",)  # R's missing value may be a type, but it is no sample
 
@@ -20,7 +20,10 @@ def label_column(
     """Labels that read alike from every file: 1, 1.0 and " 1" are one. Columns that vary are
     joined with a slash."""
     labels = [as_labels(table[name], missing) for name in columns]
-    labels = [each for each in labels if len(each.categories) > 1] or labels[:1]
+    varying = [each for each in labels if len(each.categories) > 1]
+    if missing and any(each.codes.min() < 0 for each in varying):  # such as cells between cores
+        varying = labels
+    labels = varying or labels[:1]
     if len(labels) == 1:
         return labels[0]
     codes, rows = pd.MultiIndex.from_arrays(labels).factorize()

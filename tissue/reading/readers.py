@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -10,18 +11,17 @@ import pandas as pd
 
 from .. import checks
 from ..cells import Cells
-from ..frames import cell_fields
-from ..headers import matching, may_name_images
-from ..overlap import check_overlap
+from ..formats import recognise
+from ..frames import cell_fields, check_cells
+from ..headers import CORE, MICRONS, SPECIMEN, first_matching
 from ..spatial.windows import WindowLike
-from ..units import MICRONS
+from ..third_dimension import z_columns
 from .files import Options, PathLike, blaming, find_files
-from .formats import NAMED_BY_USER, recognise
 from .joins import join_cells, join_clinical
 from .labels import NO_NAME, label_column, types_by_rule
-from .parts import read_parts, stacked
-from .pooling import warn_of_pooling
+from .parts import Part, read_parts, stacked
 from .roles import AUTO, Names, Roles, with_joined
+from .sweeps import check_sweeps, warn_of_shared_positions
 
 _log = logging.getLogger("ecotone")
 
@@ -31,6 +31,7 @@ def read_cells(
     *,
     x: str | None = None,
     y: str | None = None,
+    z: str | bool | None = None,
     cell_type: str | Mapping[str, Any] | None = AUTO,
     sample: str | Sequence[str] | Literal[False] | None = None,
     patient: str | Mapping[Any, Any] | None = None,
@@ -40,6 +41,7 @@ def read_cells(
     clinical: Any = None,
     cell_id: str | None = None,
     variables: Sequence[str] | None = None,
+    layer: str | None = None,
     encoding: str | None = None,
 ) -> Cells:
     """Read a cell table, a list of them, or every one in a folder.
@@ -49,7 +51,9 @@ def read_cells(
 
     Parameters
     ----------
-    x, y, cell_type, sample, patient, window
+    path
+        A file, a folder, or a list of either.
+    x, y, z, cell_type, sample, patient, window
         As in `Cells.from_frame`, where the format's own columns are not wanted. Case and spacing
         do not matter. `cell_type` may also map types to columns of 0 and 1, as HALO's are: a cell
         takes the first type all of whose columns it has.
@@ -61,28 +65,37 @@ def read_cells(
         and marker); and the cells' column of ids, if it has no usual name.
     clinical
         A file or DataFrame with a row for each sample or patient. Its columns become marks.
-    variables
-        The variables of an .h5ad file to take as marks; by default all, if it has at most 200.
+    variables, layer
+        The variables of an .h5ad file to take as marks, by default all if it has at most 200; and
+        the layer that holds them, by default X or else its only layer.
     encoding
         For text that is not Unicode, such as "cp1252". It applies to every file.
+
+    Returns
+    -------
+    Cells
+        In the files' order. Its `source` also tells of any files or rows that were left out.
     """
-    names = Names(x, y, cell_type, sample, patient, cell_id)
-    options = Options(names.wanted(), encoding and checks.encoding(encoding), variables)
+    names = Names(x, y, z, cell_type, sample, patient, cell_id)
+    encoding = encoding and checks.encoding(encoding)
+    options = Options(names.wanted(), encoding, variables, layer, (x, y))
     parts = read_parts(find_files(path), names, options)
     roles = parts[0].roles
-    if len(units := {part.roles.unit: part.file for part in parts}) > 1:
+    if len(units := {part.roles.unit: str(part.file) for part in parts}) > 1:
         raise ValueError(f"The files are in different units: {units}. Convert them to one.")
     table, samples = stacked(parts, explicit=bool(sample))
-    notes = list(dict.fromkeys(f"Read as {part.roles}." for part in parts))
+    own_columns = list(table)
+    notes = list(dict.fromkeys([*(f"Read as {part.roles}." for part in parts), *options.notes]))
 
     def add(source: Any, joiner: Any, *keys: Any) -> list[str]:
+        nonlocal table
         title = "a DataFrame" if isinstance(source, pd.DataFrame) else source
         with blaming(f"joining {title}"):
             columns, how = joiner(*keys, source, (names, encoding))
         columns = columns.rename(columns={name: f"{name} (joined)" for name in table})
-        for name, values in columns.items():
-            table[name] = values.array
-        notes.append(f"Joined {title} {how}.")
+        table = pd.concat([table, columns.set_axis(table.index)], axis=1)
+        paths = [] if isinstance(source, pd.DataFrame) else checks.several(source)
+        notes.append(f"Joined {', '.join(Path(each).name for each in paths) or title} {how}.")
         return list(columns)
 
     cell_id, per_cell, per_patient = next(iter(roles.cell_id), None), list[str](), list[str]()
@@ -105,21 +118,44 @@ def read_cells(
         if roles.unit == MICRONS and scale != 1:
             raise ValueError(f"{roles.format}'s coordinates are µm already. Leave out pixel_size.")
         notes.append(f"By pixel_size, that unit is {scale:g} µm.")
-    positions = {role: [part.positions[role] for part in parts] for role in "xy"}
-    columns = {r: v[0] if len(v) == 1 else np.concatenate(v) for r, v in positions.items()}
-    columns = {role: values if scale == 1 else scale * values for role, values in columns.items()}
-    cells = _as_cells(table, final, samples, columns, names, window)
-    if sample is not False:
-        harmless = matching((recognise(list(table)) or NAMED_BY_USER).not_images, table)
-        suspects = [name for name in table if may_name_images(name) and name not in harmless]
-        unused = table.filter([name for name in suspects if name not in roles.sample])
-        check_overlap(
-            cells.x, cells.y, cells.sample_rows, unused, roles.sample, chosen=sample is not None
-        )
-    if sample is None and not roles.sample:
-        warn_of_pooling(cells, cell_id)
+    positions = _positions(parts, scale)
+    if patient is None and sample is None and not final.patient and _files_are_patients(parts):
+        own = np.split(samples.codes, np.cumsum([len(part.table) for part in parts])[:-1])
+        files = {
+            name: part.name
+            for part, codes in zip(parts, own, strict=True)
+            for name in samples.categories[np.unique(codes)]
+        }
+        names = dataclasses.replace(names, patient=files)
+        notes.append("No column names the patients, so each file is taken to be one.")
+    cells = _as_cells(table, final, samples, positions, names, window)
+    used = {*final.x, *final.y, *final.z, *final.cell_type, *final.patient}
+    used.update(*(part.roles.sample for part in parts))
+    unused = [name for name in (*own_columns, *per_cell) if name not in used]
+    as_given = dataclasses.replace(cells, **_positions(parts, 1)) if scale != 1 else cells
+    check_cells(as_given, table, unused, roles.sample, sample, z)
+    if sample is None:
+        check_sweeps(cells, cell_id)
+        warn_of_shared_positions(cells)
+    if z is None:
+        flat = z_columns(table, recognise(own_columns))
+        notes += [f"{name!r} spans too little to be a third coordinate." for name in flat]
     _log.info(source := " ".join(notes))
     return dataclasses.replace(cells, unit=unit, source=source)
+
+
+def _positions(parts: list[Part], scale: float) -> dict[str, Any]:
+    axes = {role: [part.positions[role] for part in parts] for role in parts[0].positions}
+    joined = {role: own[0] if len(own) == 1 else np.concatenate(own) for role, own in axes.items()}
+    return {role: values if scale == 1 else scale * values for role, values in joined.items()}
+
+
+def _files_are_patients(parts: list[Part]) -> bool:
+    """Fields of a slide are not patients, and nor are images that are filed together."""
+    form = recognise(list(parts[0].table))
+    columns = [name for part in parts for name in part.roles.sample]
+    stand_alone = first_matching([*SPECIMEN, CORE, *form.sample], columns)
+    return form.file_is_patient or (len(parts) > 1 and bool(columns) and not stand_alone)
 
 
 def _units(
@@ -138,30 +174,30 @@ def _as_cells(
     table: pd.DataFrame,
     roles: Roles,
     samples: Any,
-    columns: dict[str, Any],
+    positions: dict[str, Any],
     names: Names,
     window: Any,
 ) -> Cells:
-    columns["sample"] = samples
+    columns = {"sample": samples}
     if isinstance(names.cell_type, Mapping):
         columns["cell_type"] = types_by_rule(table, names.cell_type)
     elif roles.cell_type:
         columns["cell_type"] = label_column(table, roles.cell_type)
     if roles.patient:
-        people = label_column(table, roles.patient, NO_NAME)
-        if len(people.categories) or names.patient:  # vendors may leave theirs empty
-            columns["patient"] = people
-    used = [getattr(roles, role) for role in ("x", "y", "cell_type", "sample", "patient")]
-    for name in table.columns.difference([own[0] for own in used if len(own) == 1], sort=False):
-        key = f"{name}_mark" if name in (*columns, "patient") else name
-        columns[key] = table[name].array
+        columns["patient"] = label_column(table, roles.patient, NO_NAME)
+    used = [getattr(roles, role) for role in ("x", "y", "z", "cell_type", "sample", "patient")]
+    marks = {
+        f"{name}_mark" if name in (*columns, *positions, "patient") else name: table[name].array
+        for name in table.columns.difference([own[0] for own in used if len(own) == 1], sort=False)
+    }
     fields = cell_fields(
-        pd.DataFrame(columns, copy=False),
-        cell_type="cell_type" if "cell_type" in columns else None,
-        sample="sample",
-        patient="patient" if "patient" in columns else names.patient,
-        window=window,
+        pd.DataFrame(columns | marks, copy=False),
+        positions,
+        "cell_type" if "cell_type" in columns else None,
+        ["sample"],
+        "patient" if "patient" in columns else names.patient,
+        window,
+        list(marks),
         copy=False,
-        check=False,
     )
-    return Cells(*fields)
+    return Cells(**fields)

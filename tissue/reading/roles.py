@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from .. import checks
+from ..formats import NAMED_BY_USER, named, only, recognise, spelt_like
 from ..frames import coordinates
 from ..headers import CELL_TYPE, PATIENT, first_matching, matching, names_images, plain
 from .delimited import Wanted
-from .formats import NAMED_BY_USER, named, only, recognise
 from .labels import as_labels
 
 AUTO = "auto"
@@ -26,6 +26,7 @@ class Names:
 
     x: str | None
     y: str | None
+    z: str | bool | None
     cell_type: Any
     sample: Any
     patient: Any
@@ -37,12 +38,12 @@ class Names:
 
     def _is_header(self, headers: Sequence[str]) -> bool:
         if self.x and self.y:
-            return bool(named(self.x, headers) and named(self.y, headers))
-        return recognise(headers) is not None
+            return bool(spelt_like(self.x, headers) and spelt_like(self.y, headers))
+        return recognise(headers) is not NAMED_BY_USER
 
     def labels(self, headers: Sequence[str]) -> set[str]:
         """The columns that could name types, samples or patients."""
-        form = recognise(headers) or NAMED_BY_USER
+        form = recognise(headers)
         found = {name for p in (*form.sample, *form.patient) for name in matching(p, headers)}
         found |= set(first_matching(form.cell_type, headers) if self.cell_type == AUTO else ())
         given = (self.cell_type, *checks.several(self.sample), self.patient)
@@ -58,6 +59,7 @@ class Roles:
     unit: str
     x: list[str]
     y: list[str]
+    z: list[str]
     cell_type: list[str]
     sample: list[str]
     patient: list[str]
@@ -71,8 +73,10 @@ class Roles:
 
 
 def find_roles(headers: Sequence[str], names: Names) -> Roles:
-    """A named type or patient may be absent, as it could still come from a joined table."""
-    form = recognise(headers) or NAMED_BY_USER
+    """The roles that headers settle. A named type or patient may yet come from a joined table."""
+    form = recognise(headers)
+    if form.refusal and not (names.x and names.y):
+        raise ValueError(form.refusal)
 
     def chosen(role: str, usual: list[str], required: bool = True) -> list[str]:
         given = getattr(names, role)
@@ -97,15 +101,15 @@ def find_roles(headers: Sequence[str], names: Names) -> Roles:
     if not form.joins_types:
         only("cell_type", types)
     ids = first_matching((*form.cell_id, "column1"), headers)
-    people = first_matching(PATIENT, headers)[:1]
     return Roles(
         form.name,
         form.unit_of(x[0], headers),
         x,
         y,
+        chosen("z", []),
         chosen("cell_type", types, False),
-        chosen("sample", each("sample", ["sample"]) or each("sample", form.sample)),
-        chosen("patient", people or each("patient", form.patient), False),
+        chosen("sample", []),
+        chosen("patient", [], False),
         chosen("cell_id", ids[:1]),
     )
 
@@ -134,16 +138,21 @@ def _required(name: str, headers: Sequence[str]) -> list[str]:
     return [found]
 
 
-def only_cells(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+def only_cells(table: pd.DataFrame, roles: Roles, notes: list[str]) -> pd.DataFrame:
     """The table without its empty rows, or those that its format has for other objects."""
     if table[roles.x[0]].hasnans:
         blank = table[roles.x[0]].isna().to_numpy(copy=True)
         rest = table[blank].astype(object)
         blank[blank] = rest.map(lambda v: pd.isna(v) is True or not str(v).strip()).all(axis=1)
         table = table[~blank]
-    for pattern, kinds in (recognise(list(table)) or NAMED_BY_USER).not_cells.items():
+    for pattern, kinds in recognise(list(table)).not_cells.items():
         for name in matching(pattern, list(table)):
-            table = table[~table[name].isin(kinds)]
+            labels = as_labels(table[name])
+            found = [kind for kind in labels.categories if re.fullmatch(kinds, kind)]
+            if (others := labels.isin(found)).any():
+                table = table[~others]
+                kind = checks.listing(found, 3)
+                notes.append(f"Left out {others.sum():,} rows whose {name!r} is {kind}.")
     if table.empty:
         raise ValueError("it holds no cells.")
     last = [table.iat[-1, place] for place in range(table.shape[1])]

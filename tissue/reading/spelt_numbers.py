@@ -1,15 +1,21 @@
 """Columns of numbers with decimal commas or thousands separators."""
 
 import re
+import warnings
 from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .. import checks
+
 _ERRORS = "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"
 _MISSING = pa.array([*_ERRORS, "", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "n/a"])
 _GROUPING = "[ '’\u00a0\u202f]"
 _SEEN_FIRST = 50
+_NOT_MEASURED = r"^(n[./]?[ad]\.?|nan|null|none|missing|unknown|not \w+|[-–—.?]+)$"
+_MOST_STRAYS = 0.1
+_MOST_CLUSTERS = 50
 
 
 def _spelling(decimal: str, thousands: str) -> str:
@@ -19,17 +25,18 @@ def _spelling(decimal: str, thousands: str) -> str:
 
 # For each decimal mark, how its numbers look and what to remove from them.
 _SPELLINGS = {".": (_spelling(r"\.", ","), ","), ",": (_spelling(",", r"\."), r"\.")}
+_ANY_NUMBER = rf"^\s*[-+−]?([.,]?\d([\d.,]|{_GROUPING})*([eE][-+]?\d+)?|[iI]nf)\s*$"
 
 
-def with_numbers(table: pa.Table, labels: Collection[str], delimiter: str) -> pa.Table:
-    """Convert each text column that is all numbers. "1,234" stays text unless the file's other
-    numbers, or its semicolons, show what its commas are."""
+def with_numbers(
+    table: pa.Table, labels: Collection[str], delimiter: str, headers: Sequence[str]
+) -> pa.Table:
+    """Convert each text column of numbers. "1,234" stays text unless the file's other numbers, or
+    its semicolons, show what its commas are."""
     texts = {
-        name: _cleaned(column)
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if name not in labels
-        and column.type == pa.string()
-        and _possible_marks(_cleaned(column[:_SEEN_FIRST]))
+        name: without_strays(_cleaned(column), header)
+        for name, header, column in zip(table.column_names, headers, table.columns, strict=True)
+        if name not in labels and column.type == pa.string() and _starts_with_numbers(column)
     }
     if not texts:
         return table
@@ -51,6 +58,35 @@ def with_numbers(table: pa.Table, labels: Collection[str], delimiter: str) -> pa
                 "others have decimal commas. Save it with one decimal mark, and no other."
             )
     return pa.table({name: columns.get(name, table[name]) for name in table.column_names})
+
+
+def _starts_with_numbers(column: pa.ChunkedArray) -> bool:
+    """Or with nothing, so that only the rest can tell."""
+    start = _cleaned(column[:_SEEN_FIRST])
+    found = pc.match_substring_regex(start, f"{_ANY_NUMBER}|{_NOT_MEASURED}", ignore_case=True)
+    return pc.any(found).as_py() is not False
+
+
+def without_strays(column: pa.ChunkedArray, header: str) -> pa.ChunkedArray:
+    """Among measurements, a few words such as "ND" or "<LOD" become missing, with a warning."""
+    is_number = pc.match_substring_regex(column, _ANY_NUMBER)
+    numbers = column.filter(is_number)
+    strays = column.filter(pc.invert(is_number))
+    if not (len(numbers) and len(strays)):
+        return column
+    known = pc.all(pc.match_substring_regex(strays, _NOT_MEASURED, ignore_case=True)).as_py()
+    # Clusters' numbers are few and whole, and a word among them is one more cluster.
+    measured = pc.any(pc.match_substring_regex(numbers, "[.,]")).as_py() or (
+        pc.count_distinct(numbers).as_py() > _MOST_CLUSTERS
+    )
+    if not (known or (measured and len(strays) <= _MOST_STRAYS * len(column))):
+        return column
+    warnings.warn(
+        f"The column {header!r} holds numbers, but {checks.listing(strays.unique().to_pylist())} "
+        f"in {len(strays):,} of its rows. Those are read as missing.",
+        stacklevel=7,
+    )
+    return pc.if_else(is_number, column, None)
 
 
 def check_points(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -25,7 +25,10 @@ _MAX_STRIPS = 1 << 22
 
 
 class PointIndex(NamedTuple):
-    """Points in search order: `x` and `y` are the input's `x[order]` and `y[order]`."""
+    """Points in search order: `x` and `y` are the input's `x[order]` and `y[order]`.
+
+    So is `z`, or it is empty for points in a plane.
+    """
 
     x: Floats
     y: Floats
@@ -34,9 +37,10 @@ class PointIndex(NamedTuple):
     bottom: float
     strip_height: float
     x_disorder: float
+    z: Floats = np.empty(0)
 
 
-def index_points(x: Floats, y: Floats, radius: float) -> PointIndex:
+def index_points(x: Floats, y: Floats, radius: float, z: Floats | None = None) -> PointIndex:
     """Index points for searches at any radius; those near `radius` are fastest."""
     if len(x) == 0:
         return PointIndex(
@@ -51,7 +55,8 @@ def index_points(x: Floats, y: Floats, radius: float) -> PointIndex:
         x - left, y - bottom, x_step, strip_height, int(height / strip_height) + 2
     )
     order = np.argsort(keys)
-    return PointIndex(x[order], y[order], order, strip_starts, bottom, strip_height, 2 * x_step)
+    index = PointIndex(x[order], y[order], order, strip_starts, bottom, strip_height, 2 * x_step)
+    return index if z is None else index._replace(z=z[order])
 
 
 @kernel
@@ -101,19 +106,48 @@ def find_neighbours(
     return count
 
 
-def count_neighbours(index: PointIndex, x: Floats, y: Floats, radius: float) -> Ints:
-    """The number of indexed points within `radius` of each (x, y)."""
+@inlined
+def find_around(index: PointIndex, i: int, radius: float, found: Ints) -> int:
+    """`find_neighbours` of the index's own point i, in a plane or in 3-D."""
+    count = find_neighbours(index, index.x[i], index.y[i], radius, found)
+    if len(index.z):
+        return _keep_in_sphere(index, index.x[i], index.y[i], index.z[i], radius, found, count)
+    return count
+
+
+@inlined
+def _keep_in_sphere(
+    index: PointIndex, x: float, y: float, z: float, radius: float, found: Ints, n_found: int
+) -> int:
+    reach = radius * (1 + TIE_TOLERANCE)
+    count = 0
+    for k in range(n_found):
+        j = found[k]
+        found[count] = j
+        count += (index.x[j] - x) ** 2 + (index.y[j] - y) ** 2 + (index.z[j] - z) ** 2 <= reach**2
+    return count
+
+
+def count_neighbours(
+    index: PointIndex, x: Floats, y: Floats, radius: float, z: Floats | None = None
+) -> Ints:
+    """The number of indexed points within `radius` of each (x, y), or (x, y, z)."""
     x, y = np.array(x), np.array(y)  # one compiled signature, whatever the input's flags
-    parts = over_threads(lambda i, j: _count(index, x[i:j], y[i:j], radius), len(x), 100)
+    heights = np.empty(0) if z is None else np.array(z)
+    parts = over_threads(
+        lambda i, j: _count(index, x[i:j], y[i:j], heights[i:j], radius), len(x), 100
+    )
     return np.concatenate(parts)
 
 
 @kernel
-def _count(index: PointIndex, x: Floats, y: Floats, radius: float) -> Ints:
+def _count(index: PointIndex, x: Floats, y: Floats, z: Floats, radius: float) -> Ints:
     found = np.empty(len(index.x) + 1, np.int64)
     counts = np.empty(len(x), np.int64)
     for i in range(len(x)):
         counts[i] = find_neighbours(index, x[i], y[i], radius, found)
+        if len(z):
+            counts[i] = _keep_in_sphere(index, x[i], y[i], z[i], radius, found, counts[i])
     return counts
 
 
@@ -138,7 +172,7 @@ def _list(index: PointIndex, x: Floats, y: Floats, radius: float, starts: Ints) 
 
 
 def neighbour_pairs(
-    x: Floats, y: Floats, samples: Iterable[Ints], radius: float
+    x: Floats, y: Floats, samples: Iterable[Ints], radius: float, z: Floats | None = None
 ) -> tuple[Ints, Ints]:
     """Every ordered pair of different points within `radius`, among each sample's rows."""
     ones, others = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
@@ -146,8 +180,12 @@ def neighbour_pairs(
         index = index_points(x[rows], y[rows], radius)
         starts, places = list_neighbours(index, x[rows], y[rows], radius)
         one, other = np.repeat(rows, np.diff(starts)), rows[index.order][places]
-        ones.append(np.repeat(rows, np.diff(starts) - 1))  # each point finds itself once
-        others.append(other[one != other])
+        kept = one != other
+        if z is not None:
+            squares = sum((axis[one] - axis[other]) ** 2 for axis in (x, y, z))
+            kept &= squares <= (radius * (1 + TIE_TOLERANCE)) ** 2
+        ones.append(one[kept])
+        others.append(other[kept])
     return np.concatenate(ones), np.concatenate(others)
 
 

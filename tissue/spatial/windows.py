@@ -35,6 +35,11 @@ class Window(ABC):
         """The area, without holes."""
         return float(self.polygon.area)
 
+    @property
+    def is_known(self) -> bool:
+        """False if it would have to be estimated from one position, or none."""
+        return True
+
     @cached_property
     def edges(self) -> Floats:
         """Rows (x0, y0, x1, y1), each with the window's inside on its left."""
@@ -123,6 +128,10 @@ class EstimatedWindow(Window):
         self._x, self._y = x, y
 
     @cached_property
+    def is_known(self) -> bool:
+        return len(self._x) > 1 and bool(np.ptp(self._x) or np.ptp(self._y))
+
+    @cached_property
     def polygon(self) -> shapely.Geometry:
         from .tracing import trace_outline  # loads numba, which most uses of Cells never need
 
@@ -140,6 +149,20 @@ class EstimatedWindow(Window):
 
     def __repr__(self) -> str:
         return f"EstimatedWindow({len(self._x):,} cells)"
+
+
+class Solid(Window):
+    """Stands for the window of cells in 3-D, which have none."""
+
+    @property
+    def polygon(self) -> shapely.Geometry:
+        raise ValueError(checks.NEEDS_A_PLANE)
+
+    def moved(self, scale: float, dx: float, dy: float) -> Window:
+        return self
+
+    def __repr__(self) -> str:
+        return "Solid()"
 
 
 def as_window(window: WindowLike) -> Window:

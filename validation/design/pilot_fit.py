@@ -12,7 +12,7 @@ from ... import methods
 from ...tissue import checks
 from ...tissue.arrays import Floats, Seed
 from ...tissue.cells import Cells
-from ...tissue.convert import CellsLike, as_cells
+from ...tissue.convert import CellsLike, in_a_plane
 from ...tissue.units import typical_spacing
 
 _RADII = np.array([1.5, 3, 6, 12])  # in cell spacings
@@ -51,7 +51,7 @@ def fit_simulator(
     spacings), over the images with 20 cells of the type. Each of seven rounds simulates
     `n_simulations` images, regresses their summaries on the parameters, and steps to the best fit.
     """
-    cells, generator = as_cells(pilot, marks=()), np.random.default_rng(rng)
+    cells, generator = in_a_plane(pilot, marks=()), np.random.default_rng(rng)
     names = [cells.types[cells.type_code(name, "types")] for name in checks.several(types)]
     checks.whole("n_simulations", n_simulations, 10 * checks.whole("len(bounds)", len(bounds)))
     distances = _RADII * typical_spacing(cells) if radii is None else np.asarray(radii, float)
