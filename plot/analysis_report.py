@@ -16,7 +16,7 @@ from .neighbourhoods import pair_heatmap
 from .niches import association_heatmap, niche_compositions, niche_map, niche_simplex
 from .style import heatmap
 from .tables import TextTable
-from .text import NAME_WIDTH, literal, width_of
+from .text import NAME_WIDTH, labels, literal, width_of
 from .tissue import tissue_map
 
 _FDR = 0.05
@@ -133,7 +133,7 @@ def _pair_correlation(result: Analysis) -> Figure:
     figure = _figure(9, 2.5 * down)
     for place, ((a, b), found) in enumerate(result.curves.items(), start=1):
         ax = curve(found, ax=figure.add_subplot(down, 3, place))
-        ax.set_title(literal(f"{a}\naround {b}", NAME_WIDTH), size=9)
+        ax.set_title("\naround ".join(labels([a, b])), size=9)
     return figure
 
 

@@ -1,5 +1,6 @@
 """Users' names in figures and pages, which may be long, private, or in any script."""
 
+import collections
 import functools
 import re
 import unicodedata
@@ -30,9 +31,16 @@ def literal(text: object, width: int = TITLE_WIDTH) -> str:
 
 
 def labels(names: Iterable[object]) -> list[str]:
-    """Short names. Any that the cut makes alike get their places as numbers."""
-    short = [literal(name, NAME_WIDTH) for name in names]
-    return [f"{n} ({i})" if short.count(n) > 1 else n for i, n in enumerate(short, start=1)]
+    """Short names. Any that the cut makes alike are numbered, in the order of their full names."""
+    whole = [str(name) for name in names]
+    short = {name: literal(name, NAME_WIDTH) for name in sorted(whole)}
+    counts = collections.Counter(short.values())
+    turns = collections.Counter[str]()
+    for name, cut in short.items():
+        if counts[cut] > 1:
+            turns[cut] += 1
+            short[name] = f"{cut} ({turns[cut]})"
+    return [short[name] for name in whole]
 
 
 def width_of(line: str) -> int:

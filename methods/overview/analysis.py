@@ -220,7 +220,7 @@ def _domains(result: Analysis) -> None:
         result.leave_out("Markers with missing values, from the domains", gaps)
     else:
         _need(len(cells.types) > 1, "It needs three markers in every cell, or several types.")
-        result.leave_out("Markers, from the domains, as too few are whole", result.columns.markers)
+        result.leave_out("Markers, from the domains, which need more", result.columns.markers)
         markers = pd.get_dummies(result.per_cell["cell_type"], dtype=float)
         options |= {"log": False, "batch": None, "whiten": False}
     domains = result.domains = utag_domains(cells, markers, rng=result.seed, **options)

@@ -93,9 +93,11 @@ def _as_ids(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Whole numbers, where they lose nothing of how the ids are written."""
     if column.type == pa.string():
         with contextlib.suppress(pa.ArrowInvalid):
-            column[:1].cast(pa.int64())  # fails far sooner
-            numbers = column.cast(pa.int64())
-            if numbers.cast(pa.string()).equals(column) and not _may_be_rounded(
+            column[:1].cast(pa.float64())  # fails far sooner
+            pointed = (column[0].as_py() or "").endswith(".0") if len(column) else False
+            text = pc.replace_substring_regex(column, r"\.0$", "") if pointed else column
+            numbers = text.cast(pa.int64())
+            if numbers.cast(pa.string()).equals(text) and not _may_be_rounded(
                 numbers.cast(pa.float64(), safe=False)
             ):
                 return numbers

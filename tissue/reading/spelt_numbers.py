@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import checks
+from ..formats import recognise
+from ..headers import matching
 
 _ERRORS = "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"
 _MISSING = pa.array([*_ERRORS, "", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "n/a"])
@@ -33,8 +35,10 @@ def with_numbers(
 ) -> pa.Table:
     """Convert each text column of numbers. "1,234" stays text unless the file's other numbers, or
     its semicolons, show what its commas are."""
+    form = recognise(headers)
+    axes = matching("|".join([*form.x, *form.y]), headers)  # a word there is an error
     texts = {
-        name: without_strays(_cleaned(column), header)
+        name: _cleaned(column) if header in axes else without_strays(_cleaned(column), header)
         for name, header, column in zip(table.column_names, headers, table.columns, strict=True)
         if name not in labels and column.type == pa.string() and _starts_with_numbers(column)
     }
