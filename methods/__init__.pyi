@@ -1,5 +1,10 @@
+from .cohorts.cohort_test import cohort_test as cohort_test
 from .cohorts.colocalisation import compare_colocalisation as compare_colocalisation
 from .cohorts.colocalisation import patient_effects as patient_effects
+from .cohorts.curves import CurveComparison as CurveComparison
+from .cohorts.curves import compare_curves as compare_curves
+from .cohorts.feature_sets import Features as Features
+from .cohorts.features import image_features as image_features
 from .cohorts.groups import compare_groups as compare_groups
 from .colocalisation.consensus import consensus as consensus
 from .colocalisation.fisher import fisher_neighbourhoods as fisher_neighbourhoods

@@ -12,7 +12,7 @@ import numpy as np
 
 from . import checks
 from .arrays import Array, Floats, Ints, frozen
-from .labelled import in_order, is_numbering, is_shuffled_numbering, labels_of
+from .labelled import declared_orders, in_order, is_numbering, is_shuffled_numbering, labels_of
 from .samples import group_rows
 from .spatial.windows import Window, WindowLike
 
@@ -54,7 +54,8 @@ class Cells:
     says how it was read. The constructor takes ownership of its arrays and does not check them.
 
     Cells in 3-D have `z`. `index` has the labels of the rows of the table that they came from,
-    unless those were 0, 1, 2… or repeated. Results for each cell carry it.
+    unless those were 0, 1, 2… or repeated. Results for each cell carry it. `categories` has the
+    order of any marks that were declared to have one.
     """
 
     x: Floats
@@ -70,13 +71,14 @@ class Cells:
     source: str = ""
     z: Floats | None = None
     index: pd.Index | None = None
+    categories: Mapping[str, tuple[Hashable, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for array in (self.x, self.y, self.type_codes, self.sample_codes, *self.marks.values()):
             frozen(array)
         if self.z is not None:
             frozen(self.z)
-        for name in ("windows", "patients", "marks", "truth"):
+        for name in ("windows", "patients", "marks", "truth", "categories"):
             object.__setattr__(self, name, FrozenMapping(getattr(self, name)))
 
     @staticmethod
@@ -175,6 +177,14 @@ class Cells:
         checks.one_of(argument, name, self.marks)
         return self.marks[name]
 
+    def declared(self, name: str, values: Array) -> Any:
+        """Some of a mark's values, as categories if it has them."""
+        if name not in self.categories:
+            return values
+        import pandas as pd
+
+        return pd.Categorical(values, self.categories[name])
+
     @cached_property
     def sample_rows(self) -> tuple[Ints, ...]:
         """For each sample, the rows of its cells."""
@@ -231,7 +241,9 @@ class Cells:
                     f"Mark {name!r} needs one value for each of the {len(self):,} cells, "
                     f"not shape {values.shape}."
                 )
-        return dataclasses.replace(self, marks={**self.marks, **arrays})
+        categories = {name: own for name, own in self.categories.items() if name not in marks}
+        categories |= declared_orders(marks)
+        return dataclasses.replace(self, marks={**self.marks, **arrays}, categories=categories)
 
     def with_types(self, labels: Any) -> Cells:
         """The same cells with other types, such as domains: a mark's name, or a label for each."""
@@ -261,9 +273,10 @@ class Cells:
             patients = [self.patients[sample] for sample in self.samples]
             columns["patient"] = decode(self.sample_codes, patients)
         for name, values in self.marks.items():
+            column = self.declared(name, values)
             while name in columns:  # such as an unused "x", when the positions came from "x_um"
                 name += "_mark"
-            columns[name] = values
+            columns[name] = column
         return pd.DataFrame(columns, self.index, copy=True)
 
     def take(self, rows: Ints) -> Cells:

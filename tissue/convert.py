@@ -83,11 +83,10 @@ def in_a_plane(cells: CellsLike, **options: Any) -> Cells:
     return tissue
 
 
-def relabelled(cells: CellsLike, labels: Any) -> Cells:
+def relabelled(cells: CellsLike, labels: Any, marks: Sequence[str] = ()) -> Cells:
     """Cells whose types are these labels (a column's name, or one for each cell), if any."""
-    tissue = as_cells(
-        cells, marks=[labels] if isinstance(labels, str) else (), typed=labels is None
-    )
+    marks = [*marks, labels] if isinstance(labels, str) else marks
+    tissue = as_cells(cells, marks=marks, typed=labels is None)
     return tissue if labels is None else tissue.with_types(aligned(cells, labels, "labels"))
 
 

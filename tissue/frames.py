@@ -11,7 +11,7 @@ from . import checks
 from .arrays import Array, Floats, Ints, rows_of
 from .formats import recognise
 from .headers import matches, names_images
-from .labelled import is_numbering
+from .labelled import declared_orders, is_numbering
 from .repeats import check_repeats
 from .samples import ONLY_PATIENT, ONLY_SAMPLE, group_rows
 from .spatial.windows import EstimatedWindow, Solid, Window, WindowLike, as_window
@@ -122,6 +122,7 @@ def cell_fields(
         "windows": windows,
         "patients": _patients(frame, patient, rows),
         "marks": {str(name): _mark(frame, name, copy) for name in marks},
+        "categories": declared_orders({name: frame[name] for name in marks}),
     }
 
 

@@ -1,5 +1,6 @@
 """Series and tables are matched by their labels, and arrays by position."""
 
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -57,3 +58,16 @@ def matched(**given: Any) -> list[Any]:
     if named and len(named[0][1]) == len(wanted) and not named[0][1].isin(wanted).all():
         owner, wanted = named[0]
     return [in_order(value, wanted, name, owner) for name, value in given.items()]
+
+
+def declared_orders(columns: Mapping[str, Any]) -> dict[str, tuple[Hashable, ...]]:
+    """The categories of those columns that have them in an order other than the sorted one."""
+    found = {
+        name: getattr(getattr(own, "dtype", None), "categories", None)
+        for name, own in columns.items()
+    }
+    return {
+        str(name): tuple(own.tolist())
+        for name, own in found.items()
+        if own is not None and own.tolist() != sorted(own.tolist(), key=str)
+    }

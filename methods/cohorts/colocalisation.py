@@ -8,24 +8,23 @@ import numpy as np
 import pandas as pd
 
 from ...tissue import checks
-from ...tissue.arrays import Floats, Seed
+from ...tissue.arrays import Seed
 from ...tissue.cells import Cells
-from ...tissue.convert import CellsLike, as_cells
+from ...tissue.convert import CellsLike, aligned, as_cells, in_a_plane
 from ...tissue.frames import decode
 from ..colocalisation.all_pairs import all_pairs, pair_blocks
 from ..colocalisation.folds import Folds, Reference, reference_setting, reference_types
-from ..inference.families import expected_pairs
-from ..inference.findings import Findings
 from ..inference.options import Alternative, Options, as_setting
-from ..inference.patients import DRAWS_PER_PATIENT, patient_scores
-from ..inference.resampling import choose_tail
-from ..nulls.pieces import Within, by_patient, image_counts, prepare
-from .groups import TOO_FEW, Design, Differences
+from ..inference.patients import DRAWS_PER_PATIENT
+from ..nulls.pieces import Within, prepare, region_labels
+from .common_fields import image_boxes, in_fields
+from .feature_sets import Features
+from .features import Field, field_size
+from .groups import Grouping
+from .image_folds import fold_response
+from .image_tables import image_design
 
-# A patient who is expected to have this many pairs in an image gets half the full weight. Below
-# it their pairs count linearly, because the logarithm of a small count is biased.
-_PAIRS_FOR_HALF_WEIGHT = 50
-_ITERATIONS = 30
+_REGION = "the region of each cell"
 
 
 def compare_colocalisation(
@@ -38,6 +37,7 @@ def compare_colocalisation(
     contrast: Sequence[Hashable] | None = None,
     alternative: Alternative = "two-sided",
     within: Within = None,
+    field: Field = "smallest",
     rng: Seed = 0,
 ) -> pd.DataFrame:
     """For each ordered pair of different types: is the fold larger in one group of patients?
@@ -48,15 +48,18 @@ def compare_colocalisation(
     Parameters
     ----------
     groups
-        A column's name, or a mapping from patients to groups.
+        A column's name, or a mapping from patients to groups. A column may differ between one
+        patient's images, as before and after treatment.
     covariates
         Columns' names, or a table indexed by patient.
     contrast, alternative
         As in `compare_groups`.
     cells, radius, reference, within
         As in `colocalisation_test`.
+    field
+        As in `image_features`. The smallest are the typical images of the group with the smallest.
     rng
-        The seed of the shifts that measure how precise each patient's fold is.
+        The seed of the permutations, and of the shifts that measure how precise each fold is.
 
     Returns
     -------
@@ -75,86 +78,75 @@ def compare_colocalisation(
     """
     options = Options("calibrated", alternative, DRAWS_PER_PATIENT, rng, "patients")
     radius = checks.positive("radius", radius)
-    named = [groups] if isinstance(groups, str) else []
+    within = aligned(cells, within, "within")
     if isinstance(covariates, str | list | tuple):
-        covariates = [covariates] if isinstance(covariates, str) else list(covariates)
-        named += covariates
-    cells, pieces = prepare(cells, radius, within, named)
-    options = options.settled(cells)
-    everyone = list(cells.samples_by_patient)
-    design = Design.of(
-        [everyone[pieces[own[0]].patient] for own in by_patient(pieces)],
-        _patient_marks(cells, [groups])[groups] if isinstance(groups, str) else groups,
-        _patient_marks(cells, covariates) if isinstance(covariates, list) else covariates,
-        contrast,
-    )
+        covariates = checks.several(covariates)
+    names = [n for n in (groups, within) if isinstance(n, str)]
+    cells = in_a_plane(cells, marks=names + covariates if isinstance(covariates, list) else names)
+    checks.whole("The number of cells", len(cells))
+    grouping = image_grouping(cells, groups, covariates, contrast)
+    codes = grouping.design["group"].cat.codes.to_numpy(np.int64)
+    if within is not None:
+        regions = region_labels(cells, within, "within")[0]
+        cells = cells.with_marks(**{_REGION: np.where(regions < 0, np.nan, regions)})
+    boxes = image_boxes(cells)
+    size = field_size(field, boxes, codes)
+    fields, images = in_fields(cells, boxes, size)
+    compared = reference_types(cells, reference, None)
+    pieces = prepare(fields, radius, None if within is None else _REGION)[1]
+    folds = Folds.of(fields, pieces, radius, compared)
     a, b = all_pairs(len(cells.types))
     a, b = a[a != b], b[a != b]
-    compared = reference_types(cells, reference, None)
-    folds = Folds.of(cells, pieces, radius, compared)
-    included = np.repeat(design.included, [len(own) for own in by_patient(folds.pieces)])
-    found = Findings.blank(len(a))
-    means = {f"mean_{name}": np.full(len(a), np.nan) for name in design.names}
+    checks.whole("The number of types", len(cells.types), 2)
+    seed = int(np.random.default_rng(rng).integers(1 << 63))
     blocks = pair_blocks(folds, a, options)
-    seed = np.random.default_rng(options.rng).integers(1 << 63)
-    for block in np.unique(blocks):
-        rows = np.flatnonzero(blocks == block)
-        family, effect, n_cells = folds.tests(a[rows], b[rows], "patients")
-        design_effect = patient_scores(family, np.random.default_rng(seed))[-1]
-        per_image = effect.variance * image_counts(folds.pieces, n_cells > 0)
-        one_pair = np.sqrt(per_image / np.maximum(expected_pairs(family.reliability), 1e-300))
-        own = (effect.top[:, 0], effect.bottom[:, 0], one_pair, effect.variance * design_effect)
-        fit = _difference(design, design.matrix, *own)
-        # Residuals from the fit with no groups are exchangeable between like groups.
-        pvalues = choose_tail(_difference(design, design.matrix[:, 1:], *own).tails(), alternative)
-        n_cells *= included[:, None]
-        found.fill(rows, Findings.of(pvalues, fit.interval(), folds.pieces, n_cells, TOO_FEW, None))
-        for column, mean in zip(means.values(), fit.means.values(), strict=True):
-            column[rows] = mean
-    settings = options.settings(radius=radius, within=as_setting(within))
-    settings["reference"] = reference_setting(cells, compared, np.zeros(len(cells.types), np.bool_))
-    first, second = design.names
-    types = {"a": decode(a, cells.types), "b": decode(b, cells.types)}
-    return found.table(types | means, settings, (f"higher in {first}", f"higher in {second}"))
+    responses, n_cells = zip(
+        *(
+            fold_response(folds, images, a[blocks == k], b[blocks == k], seed)
+            for k in np.unique(blocks)
+        ),
+        strict=True,
+    )
+    types = pd.DataFrame({"a": decode(a, cells.types), "b": decode(b, cells.types)})
+    features = Features(types, grouping.design, list(responses)).of_images(grouping.included)
+    table = grouping.test(features, alternative=alternative, rng=seed)
+    if len(grouping.names) == 2:
+        sides = [table["estimate"] > 0, table["estimate"] < 0]
+        directions = np.select(sides, [f"higher in {name}" for name in grouping.names], "")
+        table.insert(table.columns.get_loc("pvalue"), "direction", directions)
+    used = np.hstack(n_cells) * (codes[responses[0].rows] >= 0)[:, None]
+    by_image = pd.DataFrame(used).groupby(responses[0].rows).sum()
+    table.insert(table.shape[1] - 1, "n_samples", (by_image > 0).sum().to_numpy())
+    table.insert(table.shape[1] - 1, "n_cells", by_image.sum().round().to_numpy(np.int64))
+    table.attrs["settings"] = options.settings(radius=radius, within=as_setting(within)) | {
+        "reference": reference_setting(cells, compared, np.zeros(len(cells.types), np.bool_)),
+        "field": None if size is None else size.tolist(),
+    }
+    return table
 
 
-def _difference(
-    design: Design, model: Floats, top: Floats, bottom: Floats, one_pair: Floats, variance: Floats
-) -> Differences:
-    """The groups' difference in log₂ fold, one step from the fit of the `model`'s columns.
+def image_grouping(
+    cells: Cells, groups: Any, covariates: Any, contrast: Sequence[Hashable] | None
+) -> Grouping:
+    """A row for each image. Groups and covariates are marks' names, or are indexed by patient."""
+    design = image_design(cells).set_index("patient")
+    filled = np.array([len(rows) > 0 for rows in cells.sample_rows])
 
-    What is fitted is (T − B) / (T + B + c), where T and B are the top and bottom of a patient's
-    fold, brought level by the fit. That is nearly half the residual log fold where there are many
-    pairs, and linear in the pairs where there are few.
-    """
-    known = (variance > 0) & (top + bottom > 0) & design.included[:, None]
-    in_first = design.matrix[:, :1] == 1
+    def columns(names: list[str]) -> pd.DataFrame:
+        for name in names:
+            cells.mark(name, "column")
+            if name not in design:
+                raise ValueError(f"The column {name!r} must have one value in each image.")
+        return design.loc[filled, names]
 
-    def group_mean(values: Floats) -> Floats:
-        sides = [known & in_first, known & ~in_first]
-        means = [(values * side).sum(axis=0) / np.maximum(side.sum(axis=0), 1) for side in sides]
-        return np.asarray(np.maximum(np.where(in_first, *means), 1e-9))
-
-    one_pair = np.where(known, one_pair, 1)
-    # Half a pair, shared among all, keeps the fit finite for a group that has none.
-    added = one_pair / 2 / np.maximum(known.sum(axis=0), 1)
-    rows = known.T[:, :, None] * model
-    fitted = np.zeros_like(top)
-    for _ in range(_ITERATIONS):
-        above = (top + added) * np.exp(-fitted / 2)
-        below = (bottom + added) * np.exp(fitted / 2)
-        scale = above + below + 2 * _PAIRS_FOR_HALF_WEIGHT * one_pair
-        residuals = known * (above - below) / scale
-        slopes = (above + below) / scale / 2
-        information = np.einsum("tpj,pt,tpk->tjk", rows, slopes, rows, optimize=True)
-        scores = np.einsum("tpk,pt->tk", rows, residuals)
-        steps = np.einsum("tjk,tk->jt", np.linalg.pinv(information, hermitian=True), scores)
-        fitted = np.clip(fitted + model @ steps, -30, 30)
-        if np.abs(steps).max(initial=0) < 1e-9:
-            break
-    slope = group_mean(slopes - residuals**2 / 2) * np.log(2)
-    values = np.where(known, fitted / np.log(2) + residuals / slope, np.nan)
-    return design.fit(values, variance / (scale * slope) ** 2)
+    found = Grouping.of(
+        design.index[filled],
+        columns([groups])[groups] if isinstance(groups, str) else groups,
+        columns(covariates) if isinstance(covariates, list) else covariates,
+        contrast,
+    )
+    rows = found.design.set_axis(np.flatnonzero(filled)).reindex(range(len(filled)))
+    return Grouping(rows.assign(included=rows["included"].eq(True)), found.names)
 
 
 def patient_effects(
@@ -184,10 +176,3 @@ def patient_effects(
             result = pd.Series({column: value})
         rows[patient] = result
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="patient"))
-
-
-def _patient_marks(cells: Cells, names: list[str]) -> pd.DataFrame:
-    patients = [cells.patients.get(sample, sample) for sample in cells.samples]
-    table = pd.DataFrame({name: cells.mark(name, "column") for name in names})
-    distinct = ~table.assign(**{" sample": cells.sample_codes}).duplicated().to_numpy()
-    return table[distinct].set_axis(decode(cells.sample_codes[distinct], patients))

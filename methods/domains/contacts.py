@@ -1,17 +1,18 @@
 """Contacts between types or domains, and agreement of domains with an annotation."""
 
+import itertools
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...tissue import checks
 from ...tissue.arrays import Seed
-from ...tissue.cells import Cells
 from ...tissue.convert import CellsLike, aligned, as_cells, relabelled
 from ...tissue.frames import decode
 from ...tissue.units import Microns, checked_length
-from ..cohorts.colocalisation import patient_effects
-from ..cohorts.groups import compare_groups
+from ..cohorts.colocalisation import image_grouping
 from ..colocalisation.all_pairs import all_pairs
 from ..colocalisation.pair_counts import count_pairs
 from ..nulls.pieces import prepare, region_labels
@@ -45,26 +46,41 @@ def compare_contacts(
     labels: Any = None,
     *,
     radius: float = _CONTACT_RADIUS,
+    covariates: Any = None,
+    contrast: Sequence[Hashable] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """`compare_groups` on each patient's mean, over images, of the log fold changes of `contacts`.
+    """Do groups of patients differ in the log fold changes of their images' `contacts`?
 
     These also change with how large and how compact domains are. To set that aside, use
     `compare_colocalisation` on `cells.with_types(labels)`.
+
+    Parameters
+    ----------
+    cells, labels, radius
+        As in `contacts`.
+    groups, covariates, contrast
+        As in `compare_colocalisation`.
+    **options
+        `method`, `alternative` and `rng`, as in `compare_groups`.
+
+    Returns
+    -------
+    DataFrame
+        As from `compare_groups`, with a row for each `a` and `b`.
     """
-    cells = relabelled(cells, labels)
+    if isinstance(covariates, str | list | tuple):
+        covariates = checks.several(covariates)
+    marks = [groups] if isinstance(groups, str) else []
+    cells = relabelled(cells, labels, marks + covariates if isinstance(covariates, list) else marks)
     radius = checked_length("radius", radius, cells)
-
-    def changes(patient: Cells) -> pd.Series:
-        images = [
-            name
-            for name, rows in zip(patient.samples, patient.sample_rows, strict=True)
-            if len(rows)
-        ]
-        tables = pd.concat(contacts(patient.image(name), radius=radius) for name in images)
-        return tables.groupby(["a", "b"], sort=False)["log_fold_change"].mean()
-
-    return compare_groups(patient_effects(cells, changes), groups, **options)
+    checks.whole("The number of cells", len(cells))
+    grouping = image_grouping(cells, groups, covariates, contrast)
+    images = itertools.compress(cells.samples, grouping.included)
+    tables = [contacts(cells.image(name), radius=radius) for name in images]
+    changes = np.array([table["log_fold_change"] for table in tables])
+    found = grouping.test(changes, **{"rng": 0} | options)
+    return tables[0][["a", "b"]].join(found.drop(columns="feature"))
 
 
 def domain_agreement(

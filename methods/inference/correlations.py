@@ -8,7 +8,7 @@ import numpy as np
 from ...tissue.arrays import Array, Floats, Ints
 from ..nulls.pieces import Piece, by_patient, image_counts, patient_sums
 from ..nulls.shift_frames import Moves, ShiftFrame
-from ..nulls.shifted_marks import mark_moments
+from ..nulls.shifted_marks import centred, mark_moments
 from .effects import Effect
 from .families import Family
 
@@ -67,18 +67,36 @@ def correlations(
                 found += (
                     mark_moments(frame_of(place), *own, moves)[:, mark, field] * usable[:, None]
                 )
-        return _like_observed(found, moves)
+
+        def shuffled() -> Floats:
+            sums = np.zeros((len(tests), len(moves.offsets)))
+            for place in patients[patient]:
+                if (each := marked[place]) is not None:
+                    own = _shuffled_sums(each, marks, fields, moves)[mark, field]
+                    sums += own * (sizes[place, tests] > 0)[:, None]
+            return sums
+
+        return _like_observed(found, moves, shuffled)
 
     family = Family.shifted(moments, weights / total, weights)
     effect = Effect.of_means(means, 1 / typical, weights, "correlation")
     return family, effect, n_cells.astype(np.int64)
 
 
-def _like_observed(moments: Floats, moves: Moves) -> Floats:
+def _shuffled_sums(each: Marked, marks: Ints, fields: Ints, moves: Moves) -> Floats:
+    """Covariances (marks, fields, moves) with the marks shuffled among the marked cells."""
+    values = centred(each.marks[:, marks]).T
+    seen = centred(each.fields[np.ix_(each.members, fields)].astype(float))
+    rng = np.random.default_rng([moves.seed, 1])
+    return np.stack([values @ rng.permutation(seen) for _ in moves.offsets], axis=-1)
+
+
+def _like_observed(moments: Floats, moves: Moves, shuffled: Callable[[], Floats]) -> Floats:
     """Draws on the scale of the observed sum, because the null takes the cells' places as given.
 
     Shifted cells may all miss a sparse field that they really lie in. Such a draw says nothing,
-    and is replaced by a normal one as wide as the others.
+    and is replaced by a normal one as wide as the others. A cohort also needs the shape of a sum
+    over so few cells, so there all that test's draws are `shuffled` marks, made as wide.
     """
     excess, variance = moments[:2]
     informative = variance > 1e-9 * variance[:, :1]
@@ -86,8 +104,12 @@ def _like_observed(moments: Floats, moves: Moves) -> Floats:
     if not informative.all():
         n = np.maximum(informative[:, 1:].sum(axis=1, keepdims=True), 1)
         width = np.sqrt(np.maximum(np.square(scores[:, 1:]).sum(axis=1, keepdims=True) / n, 1))
-        normal = np.random.default_rng([moves.seed, 1]).standard_normal(scores.shape)
-        scores = np.where(informative, scores, width * normal)
+        if moves.wrapped:
+            sparse = ~informative.all(axis=1) & informative[:, 0]
+            scores[sparse, 1:] = (width * shuffled())[sparse] / np.sqrt(variance[sparse, :1])
+        else:
+            normal = np.random.default_rng([moves.seed, 1]).standard_normal(scores.shape)
+            scores = np.where(informative, scores, width * normal)
     variance[:] = variance[:, :1]
     excess[:] = scores * np.sqrt(variance)
     return moments

@@ -22,7 +22,7 @@ _LEAST_VARIANCE = 0.1
 # Skewed scores often vary this many times as much as their draws, with no true differences.
 _USUAL_VARIANCE = 2.0
 # Draws vary less than this share of independent cells' variance only by missing a rare pair.
-_LEAST_DESIGN_EFFECT = 0.25
+LEAST_DESIGN_EFFECT = 0.25
 
 
 def across_patients(family: Family, n_draws: int, rng: np.random.Generator) -> Evidence:
@@ -70,7 +70,7 @@ def patient_scores(
     weights = used * (family.weights * plain) ** (1 - scaled) * family.reliability**scaled
     weights /= np.maximum(weights.max(axis=0), 1e-300)
     pools *= weights[:, None].astype(np.float32)
-    design_effect = np.maximum(design_effect, _LEAST_DESIGN_EFFECT)
+    design_effect = np.maximum(design_effect, LEAST_DESIGN_EFFECT)
     return observed * weights, pools, weights * np.sqrt(design_effect), design_effect
 
 

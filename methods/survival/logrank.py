@@ -28,6 +28,8 @@ from .risk_sets import (
 
 # Below either, the chi-square approximation rejects too often.
 FEWEST_PATIENTS, FEWEST_EVENTS = 15, 5
+# Groups this near in size, with this many events each, need no correction for skew.
+_EVEN_SHARE, _EVENTS_IF_EVEN = 0.8, 20
 _POWERS = {"logrank": (0.0, 0.0, 0.0), "gehan": (1.0, 0.0, 0.0), "tarone-ware": (0.5, 0.0, 0.0)}
 _NO_DRAWS = np.empty(0)
 
@@ -78,8 +80,9 @@ def logrank_test(
     trend
         Take the labels as numeric scores and test for a trend, with one degree of freedom.
     method
-        "published" always uses the χ² law. The default permutes instead where a group has under
-        15 patients, or under 5 events as its share of them all.
+        "published" always uses the χ² law. The default corrects its tail for the skew of
+        unequal groups, and permutes where a group has under 15 patients, or under 5 events as its
+        share of them all.
 
     Returns
     -------
@@ -113,8 +116,12 @@ def logrank_test(
         values = (values - known.mean(axis=1, keepdims=True).filled(0)) / scale[:, None]
     elif (n_groups := number_groups(values)) > MAX_GROUPS:
         raise ValueError(f"group has over {MAX_GROUPS} labels. For a score, pass trend=True.")
-    statistic, df, estimate, smallest, events = statistics(data, values, n_groups)
-    pvalue = np.maximum(special.chdtrc(df, statistic), SMALLEST_PVALUE)
+    statistic, df, estimate, smallest, events, deviance = statistics(data, values, n_groups)
+    # A small group's excess of events is skewed, as a count is, which χ² overstates.
+    included = np.count_nonzero(~np.isnan(values), axis=1)
+    even = (smallest * (df + 1) >= _EVEN_SHARE * included) & (events >= _EVENTS_IF_EVEN)
+    judged = np.where(even | (method == "published"), statistic, np.minimum(statistic, deviance))
+    pvalue = np.maximum(special.chdtrc(df, judged), SMALLEST_PVALUE)
     permuted = (np.minimum(smallest / FEWEST_PATIENTS, events / FEWEST_EVENTS) < 1) & (
         method != "published"
     )

@@ -41,14 +41,6 @@ def test_plain_comparisons_equal_welch_and_adjusted_ones_statsmodels(seed, n_fir
     assert row["ci_high"] - row["estimate"] > 1.96 * fit.bse["first[T.True]"]
 
 
-def test_the_default_takes_jackknife_errors_and_gives_up_a_degree_of_freedom():
-    first, second = np.array([5.0, 6, 7.5, 9]), np.array([1.0, 2, 3, 7])
-    welch = stats.ttest_ind(first, second, equal_var=False)
-    expected = 2 * stats.t.sf(welch.statistic * np.sqrt(3 / 4), welch.df - 1)
-    table = methods.compare_groups(pd.Series([*first, *second]), dict(enumerate("ppppqqqq")))
-    assert table["pvalue"].item() == pytest.approx(expected)
-
-
 def test_repeating_each_image_adds_no_evidence():
     effects, groups = pd.Series([5.0, 6, 7.5, 1, 2, 3]), dict(enumerate("pppqqq"))
     once, twice = (methods.compare_groups(e, groups) for e in (effects, pd.concat([effects] * 2)))
@@ -121,9 +113,9 @@ def test_a_planted_difference_is_found_unless_a_covariate_explains_it():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"groups": dict(enumerate("ppqqrr"))}, "Name two of the groups"),
+        ({"groups": dict(enumerate("pppppp"))}, "Name two of the groups"),
         ({"groups": dict(enumerate("ppqq"))}, "no entry for patients 4, 5"),
-        ({"covariates": pd.DataFrame({"site": list("xxxyyy")})}, "determine the groups"),
+        ({"covariates": pd.DataFrame({"site": list("xxxyyy")})}, "determine the group values"),
         ({"covariates": pd.DataFrame({"age": [1, 2, None, 4, 5, 6]})}, "missing for patients '2'"),
     ],
 )

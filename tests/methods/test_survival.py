@@ -53,7 +53,8 @@ def test_equals_scipy(seed, digits):
     samples = [
         stats.CensoredData.right_censored(time[group == g], ~event[group == g]) for g in (1, 0)
     ]
-    expected, result = stats.logrank(*samples), logrank_test(time, event, group)
+    expected = stats.logrank(*samples)
+    result = logrank_test(time, event, group, method="published")
     assert (result.statistic, result.pvalue) == pytest.approx(
         (expected.statistic**2, expected.pvalue), rel=1e-9
     )

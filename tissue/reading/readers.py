@@ -200,4 +200,7 @@ def _as_cells(
         list(marks),
         copy=False,
     )
+    # Text that the reader made categories of has no order of its own.
+    ordered = {n: own for n, own in fields["categories"].items() if marks[n].dtype.ordered}
+    fields["categories"] = ordered
     return Cells(**fields)
