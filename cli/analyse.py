@@ -19,7 +19,7 @@ from .results import ResultsFolder
 _REPORT, _PER_CELL = "report.html", "cells.parquet"
 _TABLES = (
     "samples niches phenotypes colocalisation pair_correlation domains group_abundance "
-    "group_colocalisation survival"
+    "group_colocalisation model survival"
 )
 _FILES = [_REPORT, _PER_CELL, *(f"{name}.csv" for name in _TABLES.split())]
 
@@ -59,4 +59,6 @@ def run_analysis(
         console().print(f"Note: {in_their_words(note)}")
     for step, reason in result.skipped.items():
         console().print(f"Not done: {step}. {reason}")
-    console().print(f"Report: {folder.path / _REPORT}", soft_wrap=True)
+    for finding in result.findings:
+        console().print(f"\n• {finding}")
+    console().print(f"\nReport: {folder.path / _REPORT}", soft_wrap=True)

@@ -135,6 +135,16 @@ def analyse(
     group: Annotated[
         list[str] | None, typer.Option(help="A column of groups. Repeatable. [default: all]")
     ] = None,
+    formula: Annotated[
+        str | None, typer.Option(help='A model of the features, such as "timepoint * arm + age".')
+    ] = None,
+    batch: Annotated[
+        list[str] | None,
+        typer.Option(help="A column to adjust for. Repeatable. [default: by its name]"),
+    ] = None,
+    compartment: Annotated[
+        str | None, typer.Option(help="A column of cells' compartments. [default: from the types]")
+    ] = None,
     survival: Annotated[
         tuple[str, str] | None,
         typer.Option(metavar="TIME EVENT", help="Their columns; an event is 1, and censoring 0."),
@@ -165,6 +175,9 @@ def analyse(
         n_domains=domains,
         markers=marker or None,
         groups=group or None,
+        formula=formula,
+        batch=batch or None,
+        compartment=compartment,
         survival=survival,
         seed=seed,
         **({} if radius is None else {"radius": radius}),

@@ -51,8 +51,8 @@ from .niches.structure import niche_test as niche_test
 from .nulls.labels import Labels as Labels
 from .nulls.shifts import Shifts as Shifts
 from .nulls.torus import Torus as Torus
-from .overview.analysis import Analysis as Analysis
 from .overview.analysis import analyse as analyse
+from .overview.result import Analysis as Analysis
 from .pair_correlation.curves import Curve as Curve
 from .pair_correlation.envelopes import envelope_test as envelope_test
 from .pair_correlation.k_function import cross_k as cross_k

@@ -2,6 +2,8 @@ from .analysis_report import analysis_report as analysis_report
 from .audit_report import audit_report as audit_report
 from .audits import audit_rates as audit_rates
 from .audits import scoreboard as scoreboard
+from .cohorts import forest_plot as forest_plot
+from .cohorts import patient_points as patient_points
 from .curves import correlation_map as correlation_map
 from .curves import curve as curve
 from .curves import envelope as envelope

@@ -5,23 +5,29 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
-from ..methods.overview.analysis import SITE_RADII, Analysis
+from ..methods.overview.analysis import SITE_RADII
+from ..methods.overview.findings import strongest_first
+from ..methods.overview.result import FDR, Analysis
 from ..validation.running.storage import package_versions
+from .analysis_outcomes import OUTCOME_FIGURES
 from .curves import curve
-from .domains import domain_map, kaplan_meier
+from .domains import domain_map
 from .html import embedded, render
 from .neighbourhoods import pair_heatmap
 from .niches import association_heatmap, niche_compositions, niche_map, niche_simplex
 from .style import heatmap
-from .tables import TextTable
+from .tables import TextTable, as_text
 from .text import NAME_WIDTH, labels, literal, width_of
 from .tissue import tissue_map
 
-_FDR = 0.05
 _ROWS_SHOWN = 10
 _IMAGES_SHOWN = 3
+_HIDDEN = "reason statistic n_cells n_samples direction patient_rho observed expected z reference"
+_HIDDEN += " kind formula mean_first mean_second within_pvalue ci_low ci_high within_ci_low"
+_HIDDEN += " within_ci_high"
 
 
 def analysis_report(result: Analysis, notes: Sequence[str] = ()) -> str:
@@ -32,12 +38,14 @@ def analysis_report(result: Analysis, notes: Sequence[str] = ()) -> str:
         result=result,
         cells=cells,
         notes=notes,
-        unit=cells.unit if cells.unit in ("µm", "px") else "units",
+        unit=result.unit,
         site_radius=SITE_RADII * result.radius,
-        fdr=_FDR,
+        fdr=FDR,
         found={name: _found(name, result) for name, t in tables.items() if "qvalue" in t},
         figures={
-            name: embedded(draw(result), 130) for name, draw in _FIGURES.items() if name in tables
+            name: embedded(figure, 130)
+            for name, draw in (_FIGURES | OUTCOME_FIGURES).items()
+            if name in tables and (figure := draw(result)) is not None
         },
         versions=package_versions(),
     )
@@ -47,21 +55,37 @@ def _found(name: str, result: Analysis) -> dict[str, Any]:
     """How many of a table's tests pass, and its strongest rows."""
     table = result.tables[name]
     if name == "colocalisation":
-        a, b = np.divmod(np.arange(len(table)), len(result.cells.types))
-        table = table[a != b].drop(columns=["observed", "expected", "z"])
-    tested = table.dropna(subset="pvalue")
-    # Many p-values tie at the least that their draws allow, so the larger effect comes first.
-    tested = tested.iloc[np.lexsort((-tested["estimate"].abs(), tested["pvalue"]))]
-    hidden = ["reason", "statistic", "n_cells", "n_samples", "direction", "patient_rho"]
-    if name != "colocalisation":
-        hidden += ["ci_low", "ci_high"]
-    shown = tested[:_ROWS_SHOWN].drop(columns=hidden, errors="ignore")
+        table = table[table["a"] != table["b"]]
+    tested = strongest_first(table)
     return {
         "n_tested": len(tested),
-        "n_passed": int((tested["qvalue"] <= _FDR).sum()),
+        "n_passed": int((tested["qvalue"] <= FDR).sum()),
         "untested": table.loc[table["pvalue"].isna(), "reason"].value_counts().to_dict(),
-        "table": TextTable.of(shown.rename(columns=lambda name: name.replace("_", " "))),
+        "table": TextTable.of(_narrowed(tested[:_ROWS_SHOWN])),
     }
+
+
+def _narrowed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Few enough columns to fit the page, with each interval beside its estimate."""
+    shown = rows.drop(columns=_HIDDEN.split(), errors="ignore")
+    if "hazard_ratio" in rows:
+        shown = shown.drop(columns="estimate")
+    for name, prefix in (("estimate", ""), ("hazard_ratio", ""), ("within_estimate", "within_")):
+        if name in shown and f"{prefix}ci_low" in rows:
+            bounds = rows[[name, f"{prefix}ci_low", f"{prefix}ci_high"]].to_numpy()
+            shown[name] = [
+                "–" if np.isnan(own[0]) else "{} ({} to {})".format(*map(as_text, own))
+                for own in bounds
+            ]
+    if "first" in rows:
+        shown["column"] = [
+            f"{column}: {first} − {second}"
+            for column, first, second in rows[["column", "first", "second"]].to_numpy()
+        ]
+        shown = shown.drop(columns=["first", "second"]).rename(columns={"column": "comparison"})
+    if "term" in rows:
+        shown = shown.drop(columns=["a", "b"])
+    return shown.rename(columns=lambda name: name.replace("_", " ").replace("value", ""))
 
 
 def _figure(width: float, height: float) -> Figure:
@@ -123,7 +147,7 @@ def _phenotypes(result: Analysis) -> Figure:
 def _colocalisation(result: Analysis) -> Figure:
     side = float(np.clip(2.5 + 0.27 * len(result.cells.types), 4, 9))
     figure = _figure(max(side + 1.2, 7), side)
-    ax = pair_heatmap(result.tables["colocalisation"], fdr=_FDR, ax=figure.add_subplot())
+    ax = pair_heatmap(result.tables["colocalisation"], fdr=FDR, ax=figure.add_subplot())
     ax.set(xlabel="Around this type", ylabel="Density of this type")
     return figure
 
@@ -153,17 +177,6 @@ def _domains(result: Analysis) -> Figure:
     return figure
 
 
-def _survival(result: Analysis) -> Figure:
-    outcome = result.columns.patients[list(result.columns.survival or ())].dropna()
-    name = result.tables["survival"].sort_values("pvalue")["feature"].iloc[0]
-    values = result.features.loc[outcome.index, name]
-    halves = np.where(values > values.median(), "above the median", "the rest")
-    figure = _figure(7, 4.2)
-    ax = kaplan_meier(outcome.iloc[:, 0], outcome.iloc[:, 1], halves, ax=figure.add_subplot())
-    ax.set_title(literal(name), size=10)  # in place of a p-value that the choice would flatter
-    return figure
-
-
 _FIGURES = {
     "samples": _samples,
     "niches": _niches,
@@ -171,5 +184,4 @@ _FIGURES = {
     "colocalisation": _colocalisation,
     "pair_correlation": _pair_correlation,
     "domains": _domains,
-    "survival": _survival,
 }

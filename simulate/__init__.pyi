@@ -17,6 +17,7 @@ from .cores import weak_core as weak_core
 from .distance_marks import add_distance_mark as add_distance_mark
 from .distance_marks import line_pattern as line_pattern
 from .example import example_cohort as example_cohort
+from .example import example_trial as example_trial
 from .faults import add_staining_gradient as add_staining_gradient
 from .faults import merge_cells as merge_cells
 from .faults import mislabel as mislabel

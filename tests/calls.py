@@ -90,11 +90,13 @@ METHODS = {
     "bootstrap_niches": lambda k: m.bootstrap_niches(k.niches, **k.drawn),
     "braque_phenotypes": lambda k: m.braque_phenotypes(k.table, rng=0),
     "cell_density": lambda k: m.cell_density(k.cells, "A", bandwidth=30),
+    "cohort_test": lambda k: m.cohort_test(k.table, k.frame, "group", patient="sample", rng=0),
     "colocalisation": lambda k: m.colocalisation(k.cells, **NEAR, **k.drawn),
     "colocalisation_test": lambda k: m.colocalisation_test(k.cells, "A", "B", **NEAR, **k.drawn),
     "combat": lambda k: m.combat(k.matrix, k.frame["sample"]),
     "compare_colocalisation": lambda k: m.compare_colocalisation(k.cells, k.groups, **NEAR),
     "compare_contacts": lambda k: m.compare_contacts(k.cells, k.groups, **NEAR),
+    "compare_curves": lambda k: m.compare_curves(k.cells, "A", "B", "group", radii=[15, 30], rng=0),
     "compare_groups": lambda k: m.compare_groups(k.table.set_axis(k.frame["sample"]), k.groups),
     "consensus": lambda k: m.consensus(k.cells, m.fisher_neighbourhoods, radii=[20], **k.drawn),
     "contacts": lambda k: m.contacts(k.cells, **NEAR),
@@ -109,6 +111,7 @@ METHODS = {
     "fit_archetypes": lambda k: m.fit_archetypes(k.matrix, 3, rng=0),
     "fit_enclosing_simplex": lambda k: m.fit_enclosing_simplex(k.matrix, 3, rng=0),
     "fit_niches": lambda k: m.fit_niches(k.cells, 3, radius=25, rng=0),
+    "image_features": lambda k: m.image_features(k.cells, **NEAR).values,
     "interface_weights": lambda k: m.interface_weights(k.weights),
     "ligand_receptor": lambda k: m.ligand_receptor(
         k.cells, "A", "B", [("m1", "m2"), ("m3", "m4")], **NEAR, **k.drawn

@@ -15,10 +15,16 @@ from ..engine import replay, run_study
 from ..running.pools import in_worker
 from ..running.study import Study
 from ..running.work import deadline
-from . import patient_scenarios, scenarios, verdicts
+from . import design_scenarios, patient_scenarios, scenarios, verdicts
 from .invariance import CHECKS, LENGTHS, Finding, check_invariance
 from .scenarios import Scenario
 
+_DESIGNS = {
+    "paired change": design_scenarios.paired_change,
+    "several groups": design_scenarios.several_groups,
+    "change between arms": design_scenarios.change_between_arms,
+    "continuous outcome": design_scenarios.continuous_outcome,
+}
 KINDS = {
     "colocalisation": scenarios.colocalisation,
     "zones": scenarios.zones,
@@ -26,6 +32,7 @@ KINDS = {
     "ligand-receptor": scenarios.ligand_receptor,
     "niche structure": scenarios.niche_structure,
     "group comparison": patient_scenarios.group_comparison,
+    **_DESIGNS,
     "survival": patient_scenarios.survival,
     "independent rows": patient_scenarios.independent_rows,
 }
@@ -36,7 +43,7 @@ _PILOT_QUESTIONS: dict[str | None, str] = {
     "mark association": "marks",
     "ligand-receptor": "ligand-receptor",
     "niche structure": "niches",
-    "group comparison": "colocalisation",
+    **dict.fromkeys(["group comparison", *_DESIGNS], "colocalisation"),
 }
 WITHOUT_PILOT = (None, *(kind for kind in KINDS if kind not in _PILOT_QUESTIONS))
 
@@ -87,8 +94,8 @@ def audit(
         change of units can be checked.
     kind
         "colocalisation", "zones", "mark association", "ligand-receptor", "niche structure",
-        "group comparison", "survival" or "independent rows"; or None for only your own
-        `scenarios`.
+        "group comparison", "paired change", "several groups", "change between arms", "continuous
+        outcome", "survival" or "independent rows"; or None for only your own `scenarios`.
     replicates, seed
         For each scenario.
     options

@@ -135,6 +135,17 @@ def _compare_effects(cells: Cells, rng: Rng, radius: float = 20) -> Any:
     return table_row(methods.compare_groups(effects, cells.truth["groups"]), {})
 
 
+def _model(formula: str, term: str | None, cells: Cells, rng: Rng, radius: float = 20) -> Any:
+    features = methods.image_features(cells, radius=radius)
+    fold = features.select(features.names["feature"].eq("A around B").to_numpy())
+    return table_row(methods.cohort_test(fold, None, formula, term=term, rng=rng), {})
+
+
+def _curves(cells: Cells, rng: Rng, radii: Sequence[float] = (10, 20, 35)) -> Any:
+    groups = pd.Series(cells.truth["groups"]).rename_axis("patient").to_frame("group")
+    return methods.compare_curves(cells, "A", "B", "group", radii=radii, design=groups, rng=rng)
+
+
 def _logrank(cells: Cells, rng: Rng, **method: Any) -> Any:
     table = cells.truth["survival"]
     high = table["feature"] > table["feature"].median()
@@ -201,6 +212,16 @@ ENTRIES = [
     *_groups("compare_colocalisation", functools.partial(_compare, "compare_colocalisation")),
     *_groups("compare_contacts", functools.partial(_compare, "compare_contacts")),
     *_groups("compare_groups", _compare_effects),
+    *_groups("compare_curves", _curves),
+    *(
+        Entry("cohort_test", kind, functools.partial(_model, formula, term))
+        for kind, formula, term in (
+            ("paired change", "timepoint", None),
+            ("several groups", "group", None),
+            ("change between arms", "timepoint * group", "timepoint:group"),
+            ("continuous outcome", "outcome", None),
+        )
+    ),
     *_entries("survival", "logrank_test", _logrank, published="40 patients"),
     *_entries("survival", "survival_screen", _screen, published="40 patients"),
     *(
