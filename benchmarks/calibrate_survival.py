@@ -42,6 +42,24 @@ def logrank(options):
     c.print_rates(designs, tests, options)
 
 
+def tails(options):
+    """Sixty random groupings for each replicate, of 20 sets of times."""
+    rng = np.random.default_rng(options.seed)
+    for first, second in ((15, 150), (15, 300), (15, 15), (30, 100), (50, 50)):
+        found = {"calibrated": [], "published": []}
+        for _ in range(20):
+            table = two_groups(first, second)(rng)
+            groups = rng.permuted(np.tile(table["feature"], (3 * options.replicates, 1)), axis=1).T
+            for method, pvalues in found.items():
+                outcome = table["time"], table["event"]
+                pvalues.append(
+                    methods.logrank_test(*outcome, groups, method=method, rng=rng).pvalue
+                )
+        for method, pvalues in found.items():
+            rates = [100 * np.mean(np.array(pvalues) <= alpha) for alpha in (0.05, 0.005, 0.001)]
+            print(first, second, method, np.round(rates, 3))
+
+
 def screen(options):
     """Twenty skewed features, of which the first `n_true` follow the hazard."""
 
@@ -76,4 +94,4 @@ def screen(options):
 
 
 if __name__ == "__main__":
-    c.main({f.__name__: f for f in (logrank, screen)})
+    c.main({f.__name__: f for f in (logrank, tails, screen)})

@@ -11,6 +11,7 @@ import pytest
 from ecotone import methods, plot, simulate, tissue
 from ecotone.methods.overview import analysis
 from ecotone.methods.overview.columns import find_columns
+from ecotone.methods.overview.result import need
 
 HOSTILE = {"B": "<b>$x_$</b>", "CD8-T": "=cmd|' /C calc'!A0", "NK": "../../é"}
 
@@ -30,6 +31,65 @@ def test_the_simulated_cohort_gives_up_what_was_planted():
     assert (row["estimate"] > 0, row["qvalue"] < 0.05) == (True, True)
 
 
+@pytest.fixture(scope="module")
+def trial():
+    return simulate.example_trial(12, rng=1).to_frame()
+
+
+def test_a_paired_trial_goes_from_files_to_findings(run, trial):
+    design = ["sample", "patient", "arm", "timepoint", "batch"]
+    trial[design].drop_duplicates().to_csv("design.csv", index=False)
+    trial.drop(columns=design[1:]).to_parquet("cells.parquet")
+    command = "analyse", "cells.parquet", "--clinical", "design.csv"
+    status, printed, _ = run(*command, "--out", "plain")
+    assert (status, "(post − pre) × (drug − placebo)" in " ".join(printed.split())) == (0, True)
+    groups = pd.read_csv("plain/group_abundance.csv")[["column", "first", "second"]]
+    assert groups.drop_duplicates().to_numpy().tolist() == [
+        ["arm", "drug", "placebo"],
+        ["timepoint", "post", "pre"],
+    ]
+    assert run(*command, "--formula", "timepoint * arm + batch", "--out", "model")[0] == 0
+    plain, model = (pd.read_csv(f"{out}/model.csv") for out in ("plain", "model"))
+    pd.testing.assert_frame_equal(plain, model)
+    row = model.set_index("feature").loc["Macrophages around Endothelial"]
+    assert (row["n_patients"], row["ci_low"] > 0, row["pvalue"] < 0.01) == (12, True, True)
+    page = Path("model/report.html").read_text(encoding="utf-8")
+    assert page.index("Macrophages around") < page.index("<img")
+
+
+def test_a_batch_is_adjusted_for_and_one_that_is_the_groups_is_named(trial):
+    before = trial[trial["timepoint"] == "pre"].drop(columns="timepoint")
+    result = methods.analyse(before.assign(site=before["batch"].map({"B1": "x", "B2": "y"})))
+    assert (result.columns.batch, result.columns.groups) == (["batch"], ["arm", "site"])
+    assert set(result.tables["group_abundance"]["column"]) == {"arm"}
+    assert ["x against y"] in result.left_out.values()
+    adjusted = methods.cohort_test(result.image_features, None, "arm + batch", term="arm", rng=0)
+    assert result.tables["group_abundance"]["pvalue"][:17].tolist() == pytest.approx(
+        adjusted["pvalue"][:17].tolist()
+    )
+
+
+def test_survival_keeps_a_patients_timepoints_apart(trial):
+    time = trial["patient"].str[1:].astype(float)
+    result = methods.analyse(trial.assign(time=time, event=1, age=time % 5), formula="age")
+    assert set(result.tables["survival"]["occasion"]) == {"timepoint is pre", "timepoint is post"}
+    assert "features depend on age" in plot.analysis_report(result)
+
+
+def test_sharing_a_compartment_is_not_attraction_within_it():
+    rng = np.random.default_rng(0)
+    x, y = 600 * rng.random((2, 24_000))
+    stroma = (x // 100 + y // 100) % 2 == 1
+    kinds = np.where(stroma, *(rng.choice(list(names), len(x)) for names in ("ABC", "TUV")))
+    frame = pd.DataFrame({"x": x, "y": y, "cell_type": kinds, "sample": np.arange(len(x)) % 8})
+    for given in (None, "stroma"):
+        result = methods.analyse(frame.assign(stroma=stroma), compartment=given)
+        row = result.tables["colocalisation"].set_index(["a", "b"]).loc["A", "B"]
+        assert (row["qvalue"] < 0.05, row["estimate"] > 0.5) == (True, True)
+        assert (row["within_qvalue"] > 0.05, abs(row["within_estimate"]) < 0.1) == (True, True)
+        assert sorted(map(sorted, result.compartments)) == [list("ABC"), list("TUV")] * (not given)
+
+
 def test_files_in_and_a_report_out(run, tmp_path):
     frame = simulate.example_cohort(6, rng=0).to_frame().replace({"cell_type": HOSTILE})
     frame = frame.rename(columns={"PD-L1": "@<i>$_$", "group": "<u>arm"})
@@ -42,7 +102,7 @@ def test_files_in_and_a_report_out(run, tmp_path):
     assert (status, "Not done" in printed, "their file did not say" in printed) == (0, False, True)
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert not any(tag in page for tag in ("<i>", "<u>", "<s>", "<b>$", "://"))
-    assert (page.count("Null hypothesis"), page.count("<img")) == (6, 7)
+    assert (page.count("Null hypothesis"), page.count("<img")) == (6, 9)
     assert len(list((tmp_path / "out").glob("[!.]*"))) == 11
     for path in (tmp_path / "out").glob("*.csv"):
         text = pd.read_csv(path).select_dtypes(exclude=["number", "bool"]).stack().astype(str)
@@ -61,7 +121,7 @@ def test_a_raw_export_gets_what_it_can(run, tmp_path):
     status, printed, _ = run(
         "analyse", "cells.csv", "--pixel-size", 1, "--out", "out", "--overwrite"
     )
-    assert (status, printed.count("Not done")) == (0, 6)
+    assert (status, printed.count("Not done")) == (0, 7)
     assert {path.name for path in (tmp_path / "out").glob("*.csv")} == {
         "samples.csv",
         "domains.csv",
@@ -71,7 +131,7 @@ def test_a_raw_export_gets_what_it_can(run, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"groups": ["Ki67"]}, "one value for each patient"),
+        ({"groups": ["Ki67"]}, "one value for each image"),
         ({"markers": ["Ki-67"]}, "Did you mean 'Ki67'"),
         ({"radius": 2000}, "Check its unit"),
         ({"survival": ["time"]}, "time and event"),
@@ -119,7 +179,7 @@ def cohort():
 def only_counts(monkeypatch):
     """A quick analysis, where the steps are not what is tested."""
     for name in set(analysis.STEPS) - {"samples"}:
-        monkeypatch.setitem(analysis.STEPS, name, lambda _: analysis._need(False, "Not now."))
+        monkeypatch.setitem(analysis.STEPS, name, lambda _: need(False, "Not now."))
 
 
 def contents(folder):

@@ -110,6 +110,23 @@ def test_mixed_tumours_let_more_immune_cells_in(compartments, groups, reference,
     assert row["estimate"] > 0
 
 
+def test_mixed_tumours_have_the_hazard_that_r_finds(groups):
+    """coxph gives 5.212951, from 1.149276 to 23.6452."""
+    kind, time, event = (groups("keren2018", name) for name in ("class", "time", "event"))
+    mixed = kind[(kind != "cold") & time.notna()] == "mixed"
+    found = methods.survival_screen(mixed, time.astype(float), event.astype(float), rng=0)
+    ratios = found.loc[0, ["hazard_ratio", "ci_low", "ci_high"]].tolist()
+    assert ratios == pytest.approx([5.212951, 1.149276, 23.6452], rel=1e-5)
+
+
+def test_analyse_finds_the_tumour_and_the_stroma_that_other_types_share(load):
+    result = methods.analyse(load("keren2018"), markers=[])
+    assert set(TUMOUR) <= set(result.compartments[1])
+    assert {"CD8-T", "Macrophages", "Endothelial"} <= set(result.compartments[0])
+    row = result.tables["colocalisation"].set_index(["a", "b"]).loc["CD8-T", "Macrophages"]
+    assert row["estimate"] > 0.5 > 0.1 > row["within_estimate"]
+
+
 def test_b_cells_lie_differently_in_the_two_kinds_of_colorectal_cancer(load, groups):
     table = methods.compare_colocalisation(
         load("schurch2020"), groups("schurch2020", "group"), radius=20

@@ -135,6 +135,35 @@ def test_the_trend_is_coxs_score_test_and_the_estimate_is_near_its_fit():
     assert_mean(table["event"], 0.7)
 
 
+@given(seeds, st.sampled_from([1, 9]), st.booleans())
+def test_hazard_ratios_equal_lifelines(seed, digits, stratified):
+    time, event, site = patients(seed, 80, digits=digits)
+    feature, age = np.random.default_rng([seed, 1]).normal(size=(2, 80))
+    table = pd.DataFrame({"feature": feature, "age": age, "site": site, "t": time, "e": event})
+    found = survival_screen(
+        table["feature"],
+        time,
+        event,
+        split="continuous",
+        covariates=table[["age"] if stratified else ["age", "site"]],
+        strata=site if stratified else None,
+        method="published",
+    )
+    table["feature"] /= table["feature"].std()
+    fit = CoxPHFitter().fit(table, "t", "e", strata=["site"] if stratified else None)
+    expected = fit.summary.filter(like="exp(coef)").loc["feature"].tolist()
+    ours = found.loc[0, ["hazard_ratio", "ci_low", "ci_high"]].tolist()
+    assert ours == pytest.approx(expected, rel=2e-3)
+
+
+def test_the_far_tail_holds_for_fifteen_against_150():
+    rng = np.random.default_rng(0)
+    groups = rng.permuted(np.tile(np.arange(165) < 15, (20_000, 1)), axis=1).T
+    pvalues = logrank_test(rng.exponential(size=165), rng.random(165) < 0.7, groups).pvalue
+    assert_level(pvalues, 0.005)
+    assert_level(pvalues, 0.001)
+
+
 def test_five_against_fifty_holds_its_level_only_by_default():
     found = {"calibrated": [], "published": []}
     for seed, method in itertools.product(range(2000), found):
