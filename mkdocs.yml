@@ -50,6 +50,7 @@ nav:
       - tumour-model.md
   - Validation:
       - studies.md
+      - sample-size.md
       - design.md
       - audits.md
       - calibration.md

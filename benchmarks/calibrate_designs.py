@@ -135,13 +135,16 @@ def few_types(name):
 
 
 def unlike_groups(rng, name, difference):
-    """Half of the patients have a part of each image, or a share of two types' cells."""
+    """Half of the patients have a part of each image, or a share of one type's cells.
+
+    That type is in the reference of all other pairs, whose folds therefore truly change.
+    """
     cells = few_types(name)
     people = rng.permutation(list(cells.samples_by_patient))
     groups = dict(zip(people, np.arange(len(people)) % 2, strict=True))
     changed = np.array([groups[cells.patients[s]] for s in cells.samples])[cells.sample_codes] == 1
     if difference == "abundance":
-        thinned = cells.is_type(COMMON[name][0]) | cells.is_type(COMMON[name][1])
+        thinned = cells.is_type(COMMON[name][0])
         kept = ~(changed & thinned) | (rng.random(len(cells)) < 0.3)
     else:
         frame = pd.DataFrame({"x": cells.x, "y": cells.y}).groupby(cells.sample_codes)
@@ -150,7 +153,11 @@ def unlike_groups(rng, name, difference):
         offsets = np.column_stack([cells.x, cells.y]) - corners
         kept = ~changed | ((offsets >= 0) & (offsets <= 300)).all(axis=1)
     frame = cells.subset(kept).to_frame()
-    return rates(methods.compare_colocalisation(frame, groups, radius=20, rng=rng))
+    table = methods.compare_colocalisation(frame, groups, radius=20, rng=rng)
+    if difference == "abundance":
+        table = table[table[["a", "b"]].eq(COMMON[name][0]).any(axis=1)]
+        table = table.assign(qvalue=stats.false_discovery_control(table["pvalue"]))
+    return rates(table)
 
 
 def simulated_groups(rng, tissue, difference):

@@ -52,9 +52,8 @@ def tails(options):
             groups = rng.permuted(np.tile(table["feature"], (3 * options.replicates, 1)), axis=1).T
             for method, pvalues in found.items():
                 outcome = table["time"], table["event"]
-                pvalues.append(
-                    methods.logrank_test(*outcome, groups, method=method, rng=rng).pvalue
-                )
+                result = methods.logrank_test(*outcome, groups, method=method, rng=rng)
+                pvalues.append(result.pvalue)
         for method, pvalues in found.items():
             rates = [100 * np.mean(np.array(pvalues) <= alpha) for alpha in (0.05, 0.005, 0.001)]
             print(first, second, method, np.round(rates, 3))

@@ -35,6 +35,7 @@ def study(analysis, replicates, **options):
 
 
 def kills(folder):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job it is ignored
     replicates, kept = 15_000, None
     for number in range(KILLS):
         command = [sys.executable, __file__, folder, str(replicates), str(1 + number % 2)]
@@ -62,7 +63,6 @@ def million(folder):
 
 if __name__ == "__main__":
     if len(sys.argv) > 1:
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
         study(slow, int(sys.argv[2]), out=sys.argv[1], n_jobs=int(sys.argv[3]))
     else:
         for check in (million, kills):

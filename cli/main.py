@@ -39,10 +39,43 @@ def power(
     radius: Annotated[
         float | None, typer.Option(help="With --pilot: in its coordinates' unit. [default: 20 µm]")
     ] = None,
+    question: Annotated[
+        str | None,
+        typer.Option(
+            help="With --pilot: colocalisation (the default), groups, paired or survival."
+        ),
+    ] = None,
+    fold: Annotated[
+        str | None,
+        typer.Option(metavar="1.5,2", help="With --pilot: the effects. [default: around its own]"),
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(help="With --question groups: the pilot's column of two groups.")
+    ] = None,
+    target: Annotated[
+        float | None, typer.Option("--power", help="With --pilot: the power wanted. [default: 0.8]")
+    ] = None,
+    tests: Annotated[
+        int | None, typer.Option(help="With --pilot: how many pairs will be tested.")
+    ] = None,
+    dropout: Annotated[
+        float | None, typer.Option(help="With --pilot: the share of patients who will be lost.")
+    ] = None,
+    images: Annotated[
+        int | None, typer.Option(help="With --pilot: images for each patient. [default: as it has]")
+    ] = None,
+    field: Annotated[
+        float | None, typer.Option(help="With --pilot: the side of smaller, square fields.")
+    ] = None,
     columns: options.Columns = None,
     pixel_size: options.PixelSize = None,
     effects: Annotated[
-        str | None, typer.Option(metavar="0.1,0.2", help="Other effect sizes; a null is kept.")
+        str | None,
+        typer.Option(
+            metavar="0.1,0.2",
+            help="Other effect sizes; a null is kept. With --pilot, these strengths of attraction "
+            "are planted, to compare tests.",
+        ),
     ] = None,
     sizes: Annotated[
         str | None, typer.Option(metavar="5,10,20", help="Other sizes, such as patients.")
@@ -55,9 +88,28 @@ def power(
     out: options.Out = None,
 ) -> None:
     """Will I detect the effect, with how many patients, and can I trust the test?"""
+    cells = options.read_pilot(pilot, types, columns, pixel_size)
+    sizing = {
+        "question": question,
+        "fold": options.numbers("--fold", fold),
+        "groups": group,
+        "power": target,
+        "n_tests": tests,
+        "dropout": dropout,
+        "images_per_patient": images,
+        "field": field,
+    }
+    if cells is not None and types is not None and study is None and effects is None:
+        from .size import run_size_study
+
+        common = {"radius": radius, "replicates": replicates, "seed": seed}
+        n_patients = options.numbers("--sizes", sizes)
+        run_size_study(cells, types, pilot, out, n_patients=n_patients, **sizing, **common)
+        return
+    if any(value is not None for value in sizing.values()):
+        raise ValueError("Those options size a study. They need --pilot, and no --effects.")
     from .power import choose_plan, resize, run_power
 
-    cells = options.read_pilot(pilot, types, columns, pixel_size)
     plan = resize(choose_plan(study, cells, types, radius), effects, sizes, replicates, seed)
     with options.workers(jobs, scheduler, timeout) as running:
         run_power(plan, [pilot], out, **running)
@@ -71,8 +123,9 @@ def audit(
     kind: Annotated[
         str | None,
         typer.Option(
-            help="colocalisation (the default for your test), mark-association, ligand-receptor, "
-            "niche-structure, group-comparison, survival or independent-rows."
+            help="colocalisation (the default for your test), zones, mark-association, "
+            "ligand-receptor, niche-structure, group-comparison, paired-change, several-groups, "
+            "change-between-arms, continuous-outcome, survival or independent-rows."
         ),
     ] = None,
     pilot: options.Pilot = None,

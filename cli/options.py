@@ -88,6 +88,17 @@ def read_pilot(
     return cells
 
 
+def numbers(option: str, text: str | None) -> list[float] | None:
+    """An option's numbers, which have commas between. Whole ones are integers."""
+    if text is None:
+        return None
+    try:
+        values = dict.fromkeys(float(part) for part in text.split(","))
+    except ValueError:
+        raise ValueError(f"{option} must be numbers with commas between, not {text!r}.") from None
+    return [int(value) if value.is_integer() else value for value in values]
+
+
 @contextlib.contextmanager
 def workers(jobs: int, scheduler: str | None, timeout: float | None) -> Iterator[dict[str, Any]]:
     """The keywords of `run_study` that say where it runs."""

@@ -12,6 +12,7 @@ from ..plot.tables import LIBERAL
 from ..tissue.cells import Cells
 from ..validation.power import PowerPlan
 from ..validation.study_files import DEFAULT_STUDY, load_plan, pilot_plan
+from .options import numbers
 from .output import as_csv, console, print_table
 from .results import study_folder
 
@@ -43,14 +44,8 @@ def resize(
             continue
         if name is None:
             raise ValueError(f"{option} does not apply: the study names no {option[2:-1]}.")
-        try:
-            values = {float(part) for part in text.split(",")}
-        except ValueError:
-            raise ValueError(
-                f"{option} must be numbers with commas between, not {text!r}."
-            ) from None
-        values |= {0.0} if name == plan.effect and 0 in np.ravel(grid[name]) else set()
-        grid[name] = [int(value) if value.is_integer() else value for value in sorted(values)]
+        null = [0] if name == plan.effect and 0 in np.ravel(grid[name]) else []
+        grid[name] = sorted({*(numbers(option, text) or ()), *null})
     return dataclasses.replace(
         plan,
         grid=grid,

@@ -28,6 +28,8 @@ from .power import power_curves as power_curves
 from .power import power_surface as power_surface
 from .power import pvalue_qq as pvalue_qq
 from .power_report import power_report as power_report
+from .size_report import size_curves as size_curves
+from .size_report import size_report as size_report
 from .tissue import tissue_map as tissue_map
 from .tumour import outcome_map as outcome_map
 from .tumour import signature as signature

@@ -1,5 +1,6 @@
 """An analysis's figures of groups, models and survival."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -22,8 +23,8 @@ _MOST_GROUPS_DRAWN = 10
 def _above_and_below(n_rows: int, lower: float) -> tuple[Figure, Any, Any]:
     upper = 0.8 + 0.21 * n_rows
     figure = Figure(figsize=(9, upper + lower), layout="constrained")
-    top, bottom = figure.subfigures(2, height_ratios=[upper, lower])
-    return figure, top.add_subplot(), bottom
+    parts: Any = figure.subfigures(2, height_ratios=[upper, lower])
+    return figure, parts[0].add_subplot(), parts[1]
 
 
 def _comparisons(name: str, result: Analysis) -> Figure | None:
@@ -91,7 +92,7 @@ def _survival(result: Analysis) -> Figure | None:
     return figure
 
 
-OUTCOME_FIGURES = {
+OUTCOME_FIGURES: dict[str, Callable[[Analysis], Figure | None]] = {
     "group_abundance": partial(_comparisons, "group_abundance"),
     "group_colocalisation": partial(_comparisons, "group_colocalisation"),
     "model": partial(_comparisons, "model"),

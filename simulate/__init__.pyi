@@ -42,6 +42,7 @@ from .processes import log_gaussian_cox as log_gaussian_cox
 from .processes import matern as matern
 from .processes import poisson as poisson
 from .processes import thomas as thomas
+from .refolding import multiply_fold as multiply_fold
 from .repulsion import lattice as lattice
 from .repulsion import packed as packed
 from .repulsion import strauss as strauss

@@ -13,6 +13,8 @@ from ..tissue.spatial.neighbours import PointIndex, find_neighbours, index_point
 from ..tissue.spatial.spacing import cell_spacing, index_by_spacing
 
 _PAINT_REACH = 2.0  # in cell spacings; stops a cell beside a hole from painting the whole hole
+_WIDEST_GAP = 4.0  # in cell spacings, between strays or sections along an axis
+_MOST_MOVES = 200
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,18 @@ class Torus:
         """The type of the cell nearest to each point, or -1 if none is within reach.
 
         With `rng`, the points are first turned, reflected and moved together. Each is then
-        uniform on the torus, so all have the same chance of any type, wherever they lay.
+        uniform on the torus, so all have the same chance of any type, wherever they lay. Those
+        that miss the tissue move again, so that its outline does not thin the types.
         """
-        if self.reach == 0 or len(x) == 0:
-            return np.full(len(x), -1)
+        types = np.full(len(x), -1)
+        for _ in range(1 if rng is None else _MOST_MOVES):
+            missed = np.flatnonzero(types < 0)
+            if self.reach == 0 or len(missed) == 0:
+                break
+            types[missed] = self._after_a_move(x[missed], y[missed], rng)
+        return types
+
+    def _after_a_move(self, x: Floats, y: Floats, rng: np.random.Generator | None) -> Ints:
         axes = [x - x.min(), y - y.min()]
         if rng is not None:
             turned = axes if rng.random() < 0.5 else axes[::-1]
@@ -71,8 +81,23 @@ def tile_period(values: Floats, n_cells: int) -> float:
     return float(np.ptp(values) if len(values) else 0) * (1 + 1 / math.sqrt(n_cells))
 
 
+def without_gaps(x: Floats, y: Floats) -> tuple[Floats, Floats, float]:
+    """The cells with strays and separate sections drawn in, and their spacing."""
+    spacing = cell_spacing(index_by_spacing(x, y))
+
+    def closed(values: Floats) -> Floats:
+        order = np.argsort(values)
+        gaps = np.diff(values[order], prepend=values[order[:1]])
+        moved = values.copy()
+        moved[order] -= np.cumsum(np.maximum(gaps - _WIDEST_GAP * spacing, 0))
+        return moved if spacing else values
+
+    return closed(x), closed(y), spacing
+
+
 def _wrapped(x: Floats, y: Floats, type_codes: Ints) -> Torus:
-    reach = _PAINT_REACH * cell_spacing(index_by_spacing(x, y))
+    x, y, spacing = without_gaps(x, y)
+    reach = _PAINT_REACH * spacing
     width, height = (tile_period(values, len(x)) or reach or 1.0 for values in (x, y))
     steps = np.array([-1, 0, 1])
     copies_x = x - x.min() + width * np.tile(steps, 3)[:, None]

@@ -14,7 +14,7 @@ from ..tissue.samples import ONLY_SAMPLE
 from ..tissue.spatial.windows import EstimatedWindow
 from ..tissue.units import Microns, checked_length
 from .cohorts import assemble
-from .donors import donor_torus, tile_period, type_counts
+from .donors import donor_torus, tile_period, type_counts, without_gaps
 from .planting import plant_attraction
 from .points import BACKGROUND
 
@@ -149,11 +149,12 @@ def _mix(
         codes[free[nearest == b]] = b
     else:
         codes[codes == a] = other
-        donor_x, donor_y, source = _lay_over(
-            cells.x[donor_rows], cells.y[donor_rows], x, y, move, rng
-        )
+        compact = without_gaps(cells.x[donor_rows], cells.y[donor_rows])[:2]
+        donor_x, donor_y, source = _lay_over(*compact, x, y, move, rng)
         donor_codes = cells.type_codes[donor_rows[source]]
         added = (donor_codes == a) | (mix == "union")
+        if window.is_known:
+            added[added] = window.contains(donor_x[added], donor_y[added])
         donor_codes[donor_codes == b] = other
         x, y = np.append(x, donor_x[added]), np.append(y, donor_y[added])
         codes, window = np.append(codes, donor_codes[added]), EstimatedWindow(x, y)

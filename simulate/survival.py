@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.optimize import brentq
 
 from ..tissue import checks
-from ..tissue.arrays import Seed
+from ..tissue.arrays import Bools, Floats, Seed
 from ..tissue.cells import Cells
 from ..tissue.convert import CellsLike, in_a_plane
 
@@ -35,16 +35,26 @@ def survival_times(
     standard = (values - values.mean()) / (values.std() or 1)
     risk = checks.number("log_hazard_ratio", log_hazard_ratio, -5, 5) * standard
     hazards = math.log(2) / checks.positive("median", median) * np.exp(risk)
-    deaths, ends = generator.exponential(1 / hazards), np.full(len(values), np.inf)
-    if checks.number("censored", censored, 0, 0.99):
+    time, event = exponential_times(
+        hazards, checks.number("censored", censored, 0, 0.99), generator
+    )
+    table = {"feature": values, "time": time, "event": event}
+    return pd.DataFrame(table, series.index.rename("patient"))
+
+
+def exponential_times(
+    hazards: Floats, censored: float, rng: np.random.Generator
+) -> tuple[Floats, Bools]:
+    """Each patient's time and event, with this share censored on average."""
+    deaths, ends = rng.exponential(1 / hazards), np.full(len(hazards), np.inf)
+    if censored:
 
         def excess(log_span: float) -> float:
             exposure = hazards * math.exp(log_span)
             return float(np.mean(-np.expm1(-exposure) / exposure) - censored)
 
-        ends = generator.uniform(0, math.exp(brentq(excess, -200, 200)), len(values))
-    table = {"feature": values, "time": np.minimum(deaths, ends), "event": deaths <= ends}
-    return pd.DataFrame(table, series.index.rename("patient"))
+        ends = rng.uniform(0, math.exp(brentq(excess, -200, 200)), len(hazards))
+    return np.minimum(deaths, ends), deaths <= ends
 
 
 def add_survival(

@@ -184,6 +184,7 @@ SIMULATORS = {
     "merge_cells": lambda k: s.merge_cells(k.cells, 0.2, reach=8, markers=MARKERS, rng=0),
     "mislabel": lambda k: s.mislabel(k.cells, 0.2, rng=0),
     "pilot_tissue": lambda k: s.pilot_tissue(k.cells, min_cells=1).generate(rng=0),
+    "multiply_fold": lambda k: s.multiply_fold(k.cells, "A", "B", 0.5, **NEAR, rng=0),
     "plant_attraction": lambda k: s.plant_attraction(k.cells, "A", "B", **PLANTED),
     "plant_avoidance": lambda k: s.plant_avoidance(k.cells, "A", "B", **PLANTED),
     "sample_fields": lambda k: s.sample_fields(k.cells, 1, size=40, rng=0),

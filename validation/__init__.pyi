@@ -15,5 +15,9 @@ from .power import PowerPlan as PowerPlan
 from .power import PowerStudy as PowerStudy
 from .reproductions.table import reproduce as reproduce
 from .running.study import Study as Study
+from .sizing.designs import compare_designs as compare_designs
+from .sizing.pilot import PilotModel as PilotModel
+from .sizing.results import SizeStudy as SizeStudy
+from .sizing.study import size_study as size_study
 from .study_files import load_plan as load_plan
 from .study_files import pilot_plan as pilot_plan

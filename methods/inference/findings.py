@@ -13,7 +13,7 @@ import numpy as np
 from ...tissue.arrays import Array, Floats, Ints
 from ...tissue.cells import Cells
 from ..nulls.pieces import Piece, patient_sums, samples_used
-from .effects import CONFIDENCE, Effect
+from .effects import CONFIDENCE, Effect, Estimates
 from .extreme_ranks import GlobalTest
 from .families import Family
 from .images import in_images
@@ -40,6 +40,12 @@ def weigh(family: Family, options: Options) -> Evidence:
     """Combine a family's patients, for the conclusion that settled `options` are about."""
     combine = across_patients if options.about == "patients" else in_images
     return combine(family, options.n_resamples, np.random.default_rng(options.rng))
+
+
+def agreeing_tails(tails: Floats, estimates: Estimates) -> Floats:
+    """A test weighs near neighbours more, but claims no side that the interval rules out."""
+    plain = estimates.tails()
+    return np.where(plain > (1 + CONFIDENCE) / 2, np.maximum(plain, tails), tails)
 
 
 def draws_needed(options: Options) -> int:
@@ -170,9 +176,7 @@ class Assessment:
         if options.min_effect:
             tails = np.maximum(tails, estimates.tails(options.min_effect))
         elif options.method == "calibrated":
-            # The test weighs near neighbours more, but claims no side that the interval rules out.
-            plain = estimates.tails()
-            tails = np.where(plain > (1 + CONFIDENCE) / 2, np.maximum(plain, tails), tails)
+            tails = agreeing_tails(tails, estimates)
         pvalues = choose_tail(tails, options.alternative)
         interval = estimates.interval()
         return Findings.of(
