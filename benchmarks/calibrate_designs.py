@@ -163,9 +163,10 @@ def unlike_groups(rng, name, difference):
 def simulated_groups(rng, tissue, difference):
     first, second = {
         "field size": ({"side": 300}, {"side": 1000}),
+        "clustering": ({"side": 400, "tissue": "clustered"}, {"side": 400}),
         "abundance": ({"side": 500, "share": 0.03}, {"side": 500, "share": 0.12}),
     }[difference]
-    image = functools.partial(simulate.scenario, tissue)
+    image = functools.partial(simulate.scenario, tissue=tissue)
     cells = simulate.grouped_cohort(image, {"a": first, "b": second}, n_patients=10, rng=rng)
     table = methods.compare_colocalisation(cells, "group", radius=20, rng=rng)
     return rates(table[(table["a"] == "A") & (table["b"] == "B")])
@@ -175,7 +176,8 @@ def unlike(options):
     grid = {"name": list(COMMON), "difference": ["field size", "abundance"]}
     show(unlike_groups, grid, options, 0.25)
     grid = {"tissue": ["clustered", "correlated patches"], "difference": grid["difference"]}
-    show(simulated_groups, grid, options)
+    show(simulated_groups, grid, options, 0.25)
+    show(simulated_groups, {"tissue": ["random"], "difference": ["clustering"]}, options, 0.5)
 
 
 def curves(rng, sizes):
@@ -192,7 +194,7 @@ def curves(rng, sizes):
 
 
 def radii(options):
-    show(curves, {"sizes": [(4, 16), (8, 8)]}, options)
+    show(curves, {"sizes": [(4, 16), (8, 8)]}, options, 0.4)
 
 
 def classical(options):

@@ -44,11 +44,11 @@ class Outcomes:
     def of(cls, response: Response, model: Model, hypothesis: Hypothesis) -> "Outcomes":
         """Average each occasion's fields."""
         response = response.on(model.occasion_of_row)
-        values = response.outcomes(model.matrix, as_scores=False)
+        values = response.outcomes(model.matrix)
         if response.bottoms is None:
             return cls(*values, *values)
         nuisance = model.matrix @ null_space(hypothesis.matrix)
-        return cls(*values, *response.outcomes(nuisance, as_scores=True))
+        return cls(*values, *response.outcomes(model.matrix, nuisance))
 
     def part(self, rows: Bools, features: Ints, patient: Ints, ratio: float) -> "Outcomes":
         """Some occasions and features, whitened."""

@@ -68,7 +68,7 @@ class Features:
 
     def _by(self, labels: pd.Index) -> tuple[pd.DataFrame, pd.DataFrame]:
         codes, index = pd.factorize(labels)
-        found = [own.on(codes).outcomes(np.ones((len(index), 1)), False) for own in self.responses]
+        found = [own.on(codes).outcomes(np.ones((len(index), 1))) for own in self.responses]
         values, variances = (np.hstack(each) for each in zip(*found, strict=True))
         index = index.rename(labels.name)
         columns = pd.Index(self.names["feature"])

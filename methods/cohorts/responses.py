@@ -66,35 +66,30 @@ class Response:
             totals[self.rows[starts]] = np.add.reduceat(self.weights, starts)
         return np.asarray(sums / np.where(totals > 0, totals, np.nan) ** power)
 
-    def outcomes(self, matrix: Floats, as_scores: bool) -> tuple[Floats, Floats | None]:
+    def outcomes(
+        self, matrix: Floats, nuisance: Floats | None = None
+    ) -> tuple[Floats, Floats | None]:
         """A value for each row of a model's matrix, and its variance from within its fields.
 
-        Folds are linearised around that model's fit. `as_scores`, they are its residuals, and so
-        do not depend on any term that it lacks.
+        Folds are linearised around that model's fit, or for a test, around the fit of only its
+        `nuisance` columns.
         """
         n = len(matrix)
         if self.bottoms is None:
             variances = None if self.variances is None else self.means(self.variances, n, 2)
             return self.means(self.values, n), variances
+        columns = matrix if nuisance is None else nuisance
         fitted = np.zeros((n, self.values.shape[1]))
         known = ~np.isnan(self.means(self.values, n))
-        products = (matrix[:, :, None] * matrix[:, None]).reshape(n, -1)
-        shape = -1, matrix.shape[1], matrix.shape[1]
-
-        def regressed(values: Floats, weights: Floats) -> Floats:
-            information = np.linalg.pinv((weights.T @ products).reshape(shape), hermitian=True)
-            return np.asarray(matrix @ (information @ (values.T @ matrix)[..., None])[..., 0].T)
-
         for iteration in range(_ITERATIONS):
             residuals, slopes, variances = (np.nan_to_num(each) for each in self._scores(fitted))
-            steps = regressed(residuals, slopes) if matrix.size else np.zeros_like(fitted)
+            steps = _regressed(columns, residuals, slopes) if columns.size else 0 * fitted
             if np.abs(steps).max(initial=0) < 1e-7 or iteration == _ITERATIONS - 1:
                 break
             fitted = np.clip(fitted + steps.clip(-2, 2), -30, 30)
-        if as_scores:
-            return np.where(known, residuals, np.nan), variances
+        # A group with fewer pairs has flatter residuals, so each group gets its own slope.
         typical = slopes.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
-        slopes = np.maximum(regressed(slopes, 1.0 * known), 0.05 * typical + 1e-12)
+        slopes = np.maximum(_regressed(matrix, slopes, 1.0 * known), 0.05 * typical + 1e-12)
         values = np.where(known, fitted + residuals / slopes, np.nan) / np.log(2)
         return values, variances / (slopes * np.log(2)) ** 2
 
@@ -115,3 +110,11 @@ class Response:
         variances = self.variances / ((above + below) / 2 + cushion) ** 2
         n = len(fitted)
         return self.means(residuals, n), self.means(slopes, n), self.means(variances, n, 2)
+
+
+def _regressed(matrix: Floats, sums: Floats, weights: Floats) -> Floats:
+    """Each column's fit by weighted least squares, from its values times their weights."""
+    products = (matrix[:, :, None] * matrix[:, None]).reshape(len(matrix), -1)
+    information = (weights.T @ products).reshape(-1, matrix.shape[1], matrix.shape[1])
+    inverse = np.linalg.pinv(information, hermitian=True)
+    return np.asarray(matrix @ (inverse @ (sums.T @ matrix)[..., None])[..., 0].T)

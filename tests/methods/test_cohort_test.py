@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -146,6 +148,19 @@ def test_standard_errors_are_the_spread_of_images_from_one_tissue():
     features = methods.image_features(simulate.scenario("random", n_patients=80, rng=0), radius=20)
     ratios = features.errors.pow(2).mean().pow(0.5) / features.values.std()
     assert ratios[["density of A", "A around B", "A around A"]].between(0.75, 1.35).all()
+
+
+def test_a_group_with_few_and_clustered_pairs_is_not_found_to_differ():
+    """Its residuals are flatter than the other's. Taking them as alike rejected 12% here."""
+    groups = {"first": {"tissue": "clustered"}, "second": {"tissue": "random"}}
+    image = functools.partial(simulate.scenario, side=400)
+    cells = simulate.grouped_cohort(image, groups, n_patients=400, rng=0)
+    features = methods.image_features(cells, radius=20)
+    fold = features.select(features.names["feature"].eq("A around B").to_numpy())
+    rng = np.random.default_rng(0)
+    cohorts = (np.append(*(rng.permutation(400) < 8 for _ in groups)) for _ in range(300))
+    tables = [methods.cohort_test(fold.of_images(own), None, "group", rng=0) for own in cohorts]
+    assert_level(pd.concat(tables)["pvalue"])
 
 
 def test_curves_differ_only_at_the_planted_distance():

@@ -19,7 +19,8 @@ def patients(n, spread, images=1, seed=0, **settings):
         "random", n_patients=n, images_per_patient=images, rng=seed, **settings
     )
     shifts = spread * stats.norm.ppf((np.arange(n) + 0.5) / n)
-    return simulate.multiply_fold(cells, "A", "B", np.repeat(2**shifts, images), **NEAR, rng=seed)
+    factors = np.repeat(2**shifts, images)
+    return simulate.multiply_fold(cells, "A", "B", factors, **NEAR, rng=seed)
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +81,7 @@ def test_normal_patients_get_the_power_of_normal_theory(pilot, question):
 
 def test_pairing_and_more_images_gain_what_the_pilot_shows():
     pilot = patients(12, 0.3, images=4, side=300)
-    options = {"fold": 1.35, "n_patients": 10, "replicates": 400, "images_per_patient": 2}
+    options = {"fold": 1.2, "n_patients": 10, "replicates": 400, "images_per_patient": 2}
     assert power(pilot, question="paired", **options)["power"] > (
         power(pilot, question="groups", **options)["power"] + 0.1
     )

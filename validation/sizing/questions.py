@@ -167,7 +167,7 @@ class _OfImages(Question):
         n_rungs = len(measures["top"])
         images = self._table[patients][:, None]
         places = np.where(images < 0, -1, images * n_rungs + np.arange(n_rungs)[:, None])
-        return self.response([(places, by_rung)]).outcomes(np.ones((len(patients), 1)), False)[0]
+        return self.response([(places, by_rung)]).outcomes(np.ones((len(patients), 1)))[0]
 
     def mean_folds(self, measures: dict[str, Floats], patients: Ints) -> Floats:
         """Their mean on each rung."""
@@ -285,9 +285,7 @@ class Survival(_OfImages):
 
     def pvalues(self, patients: list[Ints], shift: float, rng: np.random.Generator) -> Floats:
         images = self.shuffled_images(patients[0], rng)[..., : self.width]
-        folds = self.response([(images, self.ladder.own)]).outcomes(
-            np.ones((len(images), 1)), False
-        )[0]
+        folds = self.response([(images, self.ladder.own)]).outcomes(np.ones((len(images), 1)))[0]
         kept = folds[self._staying(folds.shape, rng) & np.isfinite(folds)]
         n_replicates = folds.shape[1]
         n = len(kept) // n_replicates
