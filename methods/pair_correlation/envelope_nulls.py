@@ -4,10 +4,12 @@ import math
 from collections.abc import Hashable
 
 import numpy as np
+from scipy import special
 
 from ...tissue.arrays import Array, Bools, Floats, Ints
 from ...tissue.cells import Cells
 from ...tissue.compiled import kernel
+from ...tissue.spatial.windows import Window
 from ..colocalisation.fields import Influence, annulus, measure_fields
 from ..colocalisation.folds import Folds
 from ..inference.correlations import Marked, correlations
@@ -17,10 +19,14 @@ from ..nulls.permutation import SUBSETS_AT_ONCE, draw_seeds, shuffle
 from ..nulls.pieces import Piece
 from ..nulls.shift_frames import ShiftFrame
 from ..nulls.shifted_marks import centred
+from .boundary import disc_areas
 from .close_pairs import Pairs, over_pairs
 from .k_function import members, window_of
 from .pcf import Weighting, exposures
 from .rings import rings_of
+
+_MOST_COUNTED = 60
+_LEAST_SHARE = 0.1  # of a ring, so that no cell at a tip outweighs the rest
 
 
 def _rings(radii: Floats, width: float | None) -> list[tuple[float, Influence]]:
@@ -50,7 +56,7 @@ def shifted_types(
 
 
 def shifted_marks(
-    folds: Folds, a: int, b: int, weigh: Weighting, radii: Floats, width: float | None
+    cells: Cells, folds: Folds, a: int, b: int, weigh: Weighting, radii: Floats, width: float | None
 ) -> tuple[Family, Effect, Ints]:
     """For each ring and then target: b's weight at the target, against the a in its ring."""
 
@@ -61,7 +67,11 @@ def shifted_marks(
         marks = centred(weigh(piece.rows[own]))
         found = [measure_fields(piece, np.array([a]), *ring) for ring in _rings(radii, width)]
         fields, amounts = (np.hstack(each) for each in zip(*found, strict=True))
-        observed = np.cbrt(amounts[own])  # a marked cell is not its own neighbour
+        losses = _edge_losses(
+            window_of(cells, piece), piece, radii, width, amounts[own].mean(axis=0)
+        )
+        observed = np.cbrt(amounts[own]) / losses[own]  # a marked cell is not its own neighbour
+        fields /= losses
         fields = _matched(folds.frame_of(place), fields, _distances(piece, a), observed)
         fields[own] = observed
         seen = centred(fields[own].astype(float))
@@ -74,6 +84,30 @@ def shifted_marks(
     family, effect, n_cells = correlations(folds.pieces, folds.frame_of, marked, shape)
     order = np.arange(math.prod(shape)).reshape(shape).T.ravel()
     return family.take(order), effect.take(order), n_cells[:, order]
+
+
+def _edge_losses(
+    window: Window, piece: Piece, radii: Floats, width: float | None, means: Floats
+) -> Floats:
+    """The share of the cube root of each ring's count that a cell keeps, near an edge.
+
+    A mark that differs at the edges, as under uneven staining, would otherwise go with fewer a.
+    """
+    shares = np.ones((len(piece.x), len(radii)))
+    if window.is_known:
+        outer = radii + (width or 0)
+        inner = radii if width else 0 * radii
+        rows, discs = disc_areas(window, piece.x, piece.y, np.append(inner, outer))
+        rings = np.diff(discs.reshape(len(discs), 2, -1), axis=1)[:, 0]
+        shares = np.divide(rings, rings[0], out=np.ones_like(rings), where=rings[0] > 0)[rows]
+    # A rare count's root falls with the area, and a large one's with the area's root.
+    counts = np.arange(_MOST_COUNTED)[:, None]
+    means = means.clip(1e-3, _MOST_COUNTED / 2)
+    chances = np.exp(counts * np.log(means) - means - special.gammaln(counts + 1))
+    powers = (
+        np.sum(chances * np.cbrt(counts) * counts, axis=0) / (np.cbrt(counts.T) @ chances) - means
+    )
+    return np.asarray(shares.clip(_LEAST_SHARE, 1) ** powers)
 
 
 def _distances(piece: Piece, code: int) -> Floats:

@@ -180,7 +180,9 @@ def envelope_test(
             )
             settings["reference"] = reference_setting(tissue, compared, tested)
         else:
-            family, effect, n_cells = shifted_marks(folds, *codes, marks, radii, curve.width)
+            family, effect, n_cells = shifted_marks(
+                tissue, folds, *codes, marks, radii, curve.width
+            )
         assessed = Assessment(weigh(family, options), effect, folds.pieces, n_cells, _NO_ANSWER)
         null = _SHIFTED_MARKS if marked else _SHIFTED_TYPES
 

@@ -155,3 +155,13 @@ def test_marks_hold_their_level_in_the_lower_tail_where_b_gathers_round_a():
     tissue = simulate.CATALOGUE["marks: shared clusters"]
     surface = SURFACE | {"mark": "mark", "alternative": "less"}
     assert_level([run(tissue.generate(rng=k), **surface, rng=k).pvalue for k in range(300)])
+
+
+def test_a_mark_that_differs_at_the_edges_does_not_go_with_their_missing_neighbours():
+    cells = simulate.scenario("random", n_patients=40, side=250, rng=0)
+    inset = 125 - np.maximum(np.abs(cells.x - 125), np.abs(cells.y - 125))
+    noise = np.random.default_rng(0).random(len(cells))
+    marked = cells.with_marks(mark=0.5 * noise + 0.5 * (inset > 25))
+    options = {"radii": [0, 15, 30], "targets": [0.2, 0.8], "alternative": "two-sided", "rng": 0}
+    result = methods.envelope_test(marked, "A", "B", statistic="wpcf", mark="mark", **options)
+    assert result.pvalue > 0.05
