@@ -161,9 +161,7 @@ def cores(options):
         row = {"a": a, "b": b, "n": n}
         for n_images in (1, 4):
             row[f"true, {n_images}"] = came_true(cells, n, options, n_images)
-        fold = 2 ** methods.colocalisation_test(cells, "A", "B", rng=0, **NEAR).estimate
-        for n_images in (1, 4):
-            found = predicted(cells, n, options, fold=fold, images_per_patient=n_images)[0]
+            found = predicted(cells, n, options, images_per_patient=n_images)[0]
             row[f"predicted, {n_images}"] = found["power"]
         show([row])
 
@@ -188,6 +186,7 @@ def likeness(options):
         strays = frame.groupby("sample", observed=True).head(1).eval("x = x + 1500")
         images = {
             "as given": frame,
+            "rows reversed": frame[::-1],
             "stray": pd.concat([frame, strays], ignore_index=True),
             "gap": frame.assign(x=frame["x"] + 1000 * (frame["x"] > middle)),
             "turned": frame.assign(

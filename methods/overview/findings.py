@@ -57,7 +57,7 @@ def _groups(result: Analysis) -> Iterator[str]:
     both = pd.concat([result.tables[name] for name in names]) if names else pd.DataFrame()
     for column, table in both.groupby("column", sort=False) if names else ():
         where = " within patients" if column in result.columns.within else ""
-        sentences = [_count(table, f"features differ with {column}{where}")]
+        sentences = [_count(table, f"comparisons by {column}{where} find a difference")]
         for row in _passed(table):
             is_fold = pd.isna(row["effect"])
             name = _named(

@@ -77,8 +77,9 @@ def compare_designs(
             rows.append(row | {"reason": "The pilot's patients have fewer such images."})
             continue
         seen = checks.positive("fold", fold)
-        if question == "colocalisation" and field is not None:
-            seen *= 2 ** (PilotModel.of(images, a, b, **modelling).own_result.estimate - own)
+        if question == "colocalisation":
+            model = PilotModel.of(images, a, b, images_per_patient=n_images, **modelling)
+            seen *= 2 ** (model.own_estimate - own)
         sizes = size_study(cells, a, b, fold=seen, radius=radius, **row, **options).sizes.iloc[0]
         area = np.mean([window.area for window in images.windows.values()]) / _SQUARE_MILLIMETRE
         each = patient_cost + occasions * n_images * (image_cost + area * area_cost)

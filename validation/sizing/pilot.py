@@ -27,6 +27,7 @@ _A, _B, _OTHER, _NOT_COMPARED = range(4)
 PAIR = np.array([_A]), np.array([_B])
 _MOST_CHOICES = 4  # of one patient's images
 _VACANCIES_PER_CELL = 5
+_DRAWS_FOR_A_CENTRE = 4 * DRAWS_PER_PATIENT
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +148,13 @@ class PilotModel:
         options = {"alternative": "two-sided", "rng": self.seed, **self.keywords}
         return colocalisation_test(self.cells, "A", "B", **options)
 
+    @property
+    def own_estimate(self) -> float:
+        """log₂ of the pilot's fold, with as many images of each patient as are taken."""
+        return float(
+            self.pooled_folds({name: own[None] for name, own in self.ladder.own.items()})[0]
+        )
+
     @cached_property
     def choices(self) -> list[list[list[int]]]:
         """For each patient, a few ways to choose their images, which use all about equally."""
@@ -215,8 +223,10 @@ class PilotModel:
         family, effect, _ = folds.tests(*PAIR, "patients")
         moments = np.zeros((len(family.weights), 2, 1 + DRAWS_PER_PATIENT))
         for unit in np.flatnonzero(family.weights).tolist():
-            draws = family.across(unit, np.array([0]), DRAWS_PER_PATIENT, self.seed + unit)
-            moments[unit] = draws[:2, 0]
+            draws = family.across(unit, np.array([0]), _DRAWS_FOR_A_CENTRE, self.seed + unit)[:2, 0]
+            moments[unit] = draws[:, : 1 + DRAWS_PER_PATIENT]
+            # A chance error in a patient's centre would recur in every replicate.
+            moments[unit, 0, 1:] += draws[0, 1:].mean() - moments[unit, 0, 1:].mean()
         return {
             "moments": moments,
             "weights": family.weights[:, 0],

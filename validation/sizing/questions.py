@@ -95,7 +95,9 @@ class Colocalisation(Question):
 
     def own_effect(self) -> tuple[float, float, float]:
         result = self.model.own_result
-        return result.estimate, result.ci_low, result.ci_high
+        estimate = self.model.own_estimate
+        change = estimate - result.estimate  # fewer images weigh patients differently
+        return estimate, result.ci_low + change, result.ci_high + change
 
     def pvalues(self, patients: list[Ints], shift: float, rng: np.random.Generator) -> Floats:
         units = any_of(self.model.first_choices, patients[0], rng)
