@@ -44,7 +44,10 @@ def test_published_fisher_equals_scipy(frame, alternative):
             np.ravel(counts)
         )
         expected = stats.fisher_exact(counts, alternative=alternative)
-        assert (row["odds_ratio"], row["pvalue"]) == pytest.approx(tuple(expected))
+        if 0 in (*np.sum(counts, axis=0), *np.sum(counts, axis=1)):  # SciPy's p-value is then 1
+            assert (np.isnan(row["pvalue"]), bool(row["reason"])) == (True, True)
+        else:
+            assert (row["odds_ratio"], row["pvalue"]) == pytest.approx(tuple(expected))
 
 
 def test_the_atlas_example_has_two_ratios():

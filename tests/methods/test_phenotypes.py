@@ -90,7 +90,7 @@ def test_labelled_rows_are_matched_by_label():
     found = methods.niche_phenotypes(frame[::-1], weights, frame["m"], method="published")
     pd.testing.assert_frame_equal(found, expected)
     with pytest.raises(ValueError, match="labelled differently"):
-        methods.niche_phenotypes(frame, weights.rename(index=str), "m")
+        methods.niche_phenotypes(frame, weights.rename(index="cell {}".format), "m")
 
 
 def test_untested_rows_say_why():
