@@ -110,15 +110,14 @@ class Colocalisation(Question):
         moments = measures["moments"].swapaxes(0, 1)
 
         def sample(patient: int, tests: Ints, n_draws: int, seed: int) -> Floats:
-            return moments.take(units[patient, tests], axis=1)
+            return np.asarray(moments.take(units[patient, tests], axis=1))
 
         n_draws = max(_FEWEST_DRAWS, round(2 * _DRAWS_IN_THE_TAIL / self.testing.alpha) - 1)
         evidence = across_patients(Family(sample, (), weights, reliability), n_draws, rng)
         effect = Effect(top[:, None], bottom[:, None], variance)
         estimates = effect.estimates("patients", evidence.design_effect)
-        return choose_tail(
-            agreeing_tails(evidence.tails[..., 0], estimates), self.testing.alternative
-        )
+        tails = agreeing_tails(evidence.tails[..., 0], estimates)
+        return choose_tail(tails, self.testing.alternative)
 
 
 class _OfImages(Question):
@@ -313,7 +312,7 @@ class Survival(_OfImages):
         """
         outcomes = [exponential_times(own, self.censored, rng) for own in hazards]
         counts = np.mean([event[time.argsort()].cumsum() for time, event in outcomes], axis=0)
-        return np.diff(np.floor(counts + 0.5), prepend=0)
+        return np.asarray(np.diff(np.floor(counts + 0.5), prepend=0))
 
 
 def _leaving(log_hazards: Floats, event: Floats, rng: np.random.Generator) -> Ints:
