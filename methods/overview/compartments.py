@@ -38,8 +38,8 @@ def within_compartments(result: Analysis) -> None:
 def find_compartments(table: pd.DataFrame, types: list[Hashable]) -> list[list[Hashable]]:
     """The two sets of types that most attract within and avoid between, the larger first.
 
-    They are the signs of the leading eigenvector of the significant log folds, as in Newman's
-    (2006) communities. A type with none goes with the larger set. With no such split, it is empty.
+    They are the signs of the leading eigenvector of the significant log folds. A type
+    with none goes with the larger set. With no such split, it is empty.
     """
     folds = table["estimate"].where((table["qvalue"] <= FDR) & (table["a"] != table["b"]), 0)
     matrix = np.nan_to_num(folds.to_numpy(float), posinf=0, neginf=0).reshape(len(types), -1)
