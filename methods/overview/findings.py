@@ -46,6 +46,11 @@ def _effect(row: Any, is_fold: bool, prefix: str = "", noun: str = "") -> str:
     return _size(estimate, low, high, noun)
 
 
+def _change(row: Any, is_fold: bool) -> str:
+    verb = "is multiplied" if is_fold else "differs"
+    return f"{verb} by {_effect(row, is_fold)}, q = {row['qvalue']:.2g}."
+
+
 def _named(feature: str, unit: str) -> str:
     if feature.startswith("density of "):
         return f"the {feature} per {'mm²' if unit == 'µm' else f'million square {unit}'}"
@@ -64,9 +69,7 @@ def _groups(result: Analysis) -> Iterator[str]:
                 f"{row['a']} around {row['b']}" if is_fold else row["effect"], result.unit
             )
             sentences.append(
-                f"In {row['first']} against {row['second']}, {name} "
-                f"{'is multiplied' if is_fold else 'differs'} by {_effect(row, is_fold)}, "
-                f"q = {row['qvalue']:.2g}."
+                f"In {row['first']} against {row['second']}, {name} {_change(row, is_fold)}"
             )
         yield " ".join(sentences)
 
@@ -77,13 +80,9 @@ def _model(result: Analysis) -> Iterator[str]:
     for (formula, term), table in result.tables["model"].groupby(["formula", "term"], sort=False):
         sentences = [_count(table, f"features depend on {term}, in the model {formula}")]
         for row in _passed(table):
-            is_fold = row["kind"] == "fold"
             step = f"each unit of {term}" if row["contrast"] == term else row["contrast"]
-            sentences.append(
-                f"For {step}, {_named(row['feature'], result.unit)} "
-                f"{'is multiplied' if is_fold else 'changes'} by {_effect(row, is_fold)}, "
-                f"q = {row['qvalue']:.2g}."
-            )
+            name = _named(row["feature"], result.unit)
+            sentences.append(f"For {step}, {name} {_change(row, row['kind'] == 'fold')}")
         yield " ".join(sentences)
 
 
