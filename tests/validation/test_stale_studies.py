@@ -189,10 +189,9 @@ def test_a_running_time_among_the_results_is_no_change(tmp_path):
     assert run_study(sample, analyses, replicates=6, out=tmp_path).n_reused == 5
 
 
-def test_an_analysis_that_ignores_its_rng_resumes_only_with_the_same_source(tmp_path):
+def test_an_analysis_that_ignores_its_rng_is_not_resumed_and_keeps_its_rows(tmp_path):
     analyses = {"m": lambda data, rng: np.random.default_rng().random()}
     run_study(sample, analyses, replicates=5, out=tmp_path)
-    with pytest.warns(UserWarning, match="other answers each time"):
+    with pytest.raises(ValueError, match="other answers each time"):
         run_study(sample, analyses, replicates=6, out=tmp_path)
-    with pytest.raises(ValueError, match="their source has changed"):
-        run_study(sample, {"m": lambda data, rng: np.random.default_rng().beta(1, 2)}, out=tmp_path)
+    assert len(Study.load(tmp_path).replicates) == 5

@@ -3,7 +3,6 @@
 import builtins
 import inspect
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -54,7 +53,7 @@ def recheck(
     more = _spread(answered, after_edits).difference(few) if after_edits else few[:0]
     for chosen in (few, more):  # most changes show in the few
         if len(chosen):
-            _confirm(name, answered.loc[chosen], bool(after_edits), run_again)
+            _confirm(name, answered.loc[chosen], run_again)
     failed = rows["error"].dropna()
     lasting = failed[~_is_passing(failed)]
     chosen = lasting.groupby(_kinds(lasting)).head(_OF_EACH_FAILURE).index
@@ -76,7 +75,7 @@ def _spread(rows: pd.DataFrame, n: float) -> pd.Index:
 
 
 def _confirm(
-    name: str, stored: pd.DataFrame, edited: bool, run_again: Callable[[pd.Index], pd.DataFrame]
+    name: str, stored: pd.DataFrame, run_again: Callable[[pd.Index], pd.DataFrame]
 ) -> None:
     fresh = run_again(stored.index)
     interrupted = _is_passing(fresh["error"])
@@ -91,11 +90,11 @@ def _confirm(
     unsteady = _differences(fresh, run_again(repeated)).any()
     unsteady = unsteady.index[unsteady]
     if unsteady.isin(_ANSWERS).any():
-        cause = "gives other answers each time, as if it or generate did not use rng"
-        if edited:
-            raise StaleRowsError(f"{cause}, and their source has changed")
-        warnings.warn(f"The analysis {name!r} {cause}. Only the source was checked.", stacklevel=6)
-    elif len(found := changed.drop(columns=unsteady, errors="ignore").stack().loc[lambda s: s]):
+        raise StaleRowsError(
+            "gives other answers each time, as if it or generate did not use rng, so its rows "
+            "cannot be checked"
+        )
+    if len(found := changed.drop(columns=unsteady, errors="ignore").stack().loc[lambda s: s]):
         *key, column = found.index[0]
         now = fresh.loc[tuple(key)]
         then = stored.loc[tuple(key)].get(column, math.nan)
